@@ -1,0 +1,1 @@
+"""Clock and pin constraints for each synthesis target."""

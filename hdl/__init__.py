@@ -1,0 +1,1 @@
+"""Amaranth components. They take integers from a Design and touch no file."""

@@ -1,0 +1,1 @@
+"""Signals, learning, recovery, quantisation, the Design and its bit-true model."""

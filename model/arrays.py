@@ -1,0 +1,46 @@
+"""Array types, and the one convention for real and I/Q integers.
+
+Floating-point arrays are real or complex, and (frames, samples). Integer words carry one more
+axis, `parts`, of length 1 for real data and 2 for I and Q, so no float ever holds a word.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+__all__ = ["BoolArray", "FloatArray", "IntArray", "join_parts", "multiply_parts", "split_parts"]
+
+FloatArray = NDArray[Any]
+"""Real or complex floating point."""
+IntArray = NDArray[np.int64]
+BoolArray = NDArray[np.bool_]
+
+
+def split_parts(values: FloatArray) -> FloatArray:
+    """Add the `parts` axis: length 2 for complex values, and 1 for real ones."""
+    if np.iscomplexobj(values):
+        return np.stack([values.real, values.imag], axis=-1)
+    return values[..., np.newaxis]
+
+
+def join_parts(words: NDArray[Any]) -> FloatArray:
+    """Remove the `parts` axis, giving float64 or complex128."""
+    if words.shape[-1] == 2:
+        return words[..., 0] + 1j * words[..., 1]
+    return words[..., 0].astype(np.float64)
+
+
+def multiply_parts(table: IntArray, words: IntArray) -> IntArray:
+    """Exact products of a (rows, columns, parts) table with (frames, columns, parts) words.
+
+    The caller's word lengths keep every sum within int64.
+    """
+    bound = int(np.abs(table).sum(axis=(1, 2)).max()) * int(np.abs(words).max(initial=0))
+    # BLAS is many times faster than an integer product, and exact while every sum fits a mantissa.
+    carrier = np.float64 if bound < 2**53 else np.int64
+    matrix = table[..., 0]
+    if table.shape[-1] == 2:
+        matrix = np.kron(matrix, [[1, 0], [0, 1]]) + np.kron(table[..., 1], [[0, -1], [1, 0]])
+    sums = words.reshape(len(words), matrix.shape[1]).astype(carrier) @ matrix.T.astype(carrier)
+    return sums.astype(np.int64).reshape(len(words), len(table), table.shape[-1])

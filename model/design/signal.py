@@ -1,0 +1,111 @@
+"""What is received: the pulse or mixing matrix, its echoes and its noise, all in ADC codes."""
+
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from sparserx.model.arrays import FloatArray
+from sparserx.model.design.base import Floats, Record
+
+__all__ = ["Amplitudes", "Edges", "Prior", "Signal", "convolution_matrix"]
+
+Amplitudes = Literal["positive", "signed", "complex"]
+Edges = Literal["cut", "inside"]
+
+
+def convolution_matrix(pulse: FloatArray, samples: int, edges: Edges) -> FloatArray:
+    """The (samples, positions) matrix that turns echoes into a frame.
+
+    It is NumPy's `full` convolution for `inside` edges, and its `valid` one for `cut` edges.
+    """
+    overhang = len(pulse) - 1
+    positions, first = (samples + overhang, overhang) if edges == "cut" else (samples - overhang, 0)
+    lag = np.arange(samples)[:, np.newaxis] + first - np.arange(positions)
+    return np.where((lag >= 0) & (lag <= overhang), pulse[lag.clip(0, overhang)], 0)
+
+
+class Prior(Record):
+    """How echoes fall in a frame. It is the same at every position, so it memorises no scene."""
+
+    amplitudes: Amplitudes
+    echoes: int = Field(ge=1)
+    """The most echoes expected in a frame."""
+    sparsity: float | None = Field(default=None, ge=0, lt=1)
+    """The chance that a position is silent, where positions are independent sources."""
+    law: Literal["uniform", "gaussian"] = "gaussian"
+    rms: float = Field(gt=0)
+    """The root mean square amplitude of an echo."""
+
+    def draw(self, frames: int, positions: int, rng: np.random.Generator) -> FloatArray:
+        """Random (frames, positions) echo trains."""
+        chance = rng.random((frames, positions))
+        if self.sparsity is not None:
+            present = chance >= self.sparsity
+        else:
+            last = min(self.echoes, positions) - 1
+            present = chance <= np.partition(chance, last, axis=1)[:, last, np.newaxis]
+        count = int(present.sum())
+        values: FloatArray
+        if self.amplitudes == "complex":
+            values = rng.standard_normal(2 * count).view(np.complex128) / np.sqrt(2)
+        elif self.law == "uniform":
+            values = rng.uniform(-1, 1, count) * np.sqrt(3)
+        else:
+            values = rng.standard_normal(count)
+        echoes = np.zeros(present.shape, values.dtype)
+        echoes[present] = self.rms * (np.abs(values) if self.amplitudes == "positive" else values)
+        return echoes
+
+
+class Signal(Record):
+    """A frame is `dictionary @ echoes` plus noise, with the ADC's offset removed."""
+
+    samples: int = Field(ge=1)
+    pulse: Floats | None = None
+    """Unit norm. A signal has either this or a `matrix`."""
+    edges: Edges = "cut"
+    matrix: Floats | None = None
+    """(samples, positions), for a core alone."""
+    prior: Prior
+    noise_rms: float = Field(ge=0)
+    """White noise in a sample, the ADC's rounding included. For I/Q it covers both parts."""
+    clutter_rms: float = Field(default=0, ge=0)
+    """What a few on-grid echoes leave unexplained, as a small random echo at every position."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.pulse is not None and self.matrix is None:
+            if self.pulse.ndim != 1 or not self.pulse.any():
+                raise ValueError("the pulse must be one row of samples, not all zero")
+            if self.edges == "inside" and len(self.pulse) > self.samples:
+                raise ValueError("the pulse is longer than a frame")
+        elif self.pulse is not None or self.matrix is None:
+            raise ValueError("a signal has either a pulse or a matrix")
+        elif self.matrix.ndim != 2 or len(self.matrix) != self.samples:
+            raise ValueError(f"the matrix must have {self.samples} rows")
+        return self
+
+    @cached_property
+    def dictionary(self) -> FloatArray:
+        """(samples, positions): column j is the frame that a unit echo at position j gives."""
+        if self.matrix is not None:
+            return self.matrix
+        assert self.pulse is not None
+        return convolution_matrix(self.pulse, self.samples, self.edges)
+
+    @property
+    def positions(self) -> int:
+        return self.dictionary.shape[1]
+
+    @property
+    def parts(self) -> int:
+        """Words in a sample: 2 for I/Q, and otherwise 1."""
+        return 2 if self.prior.amplitudes == "complex" else 1
+
+    def draw(self, frames: int, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
+        """Random (frames, samples) noisy frames, and the (frames, positions) echoes in them."""
+        echoes = self.prior.draw(frames, self.positions, rng)
+        noise = rng.standard_normal((frames, self.samples * self.parts)).view(echoes.dtype)
+        return echoes @ self.dictionary.T + noise * self.noise_rms / np.sqrt(self.parts), echoes

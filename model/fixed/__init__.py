@@ -1,0 +1,1 @@
+"""Integer arithmetic: quantisation and the bit-true models of the hardware."""

@@ -1,0 +1,1 @@
+"""Learning the pulse, the compression filter and the SL0 schedule."""

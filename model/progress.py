@@ -1,0 +1,12 @@
+"""How long jobs report their progress without printing."""
+
+from collections.abc import Callable
+
+__all__ = ["Progress", "silent"]
+
+Progress = Callable[[str, int, int], None]
+"""Called with a task's name, the steps done and the steps in all."""
+
+
+def silent(task: str, done: int, total: int) -> None:
+    """The default `Progress`: it reports nothing."""

@@ -1,0 +1,1 @@
+"""Floating-point decoders that turn compressed frames back into echoes."""

@@ -1,0 +1,1 @@
+"""cocotb benches that check emitted Verilog against the bit-true model."""
