@@ -1,0 +1,1 @@
+"""Long measurements, which write the benchmarks page."""
