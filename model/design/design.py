@@ -1,16 +1,19 @@
 """The one hand-off between learning and everything after it."""
 
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from sparserx.model.atomic import replacing
 from sparserx.model.design.adc import Adc
 from sparserx.model.design.base import Record
 from sparserx.model.design.core import Core
 from sparserx.model.design.front_end import FrontEnd
 from sparserx.model.design.problem import Problem
 from sparserx.model.design.signal import Signal
+from sparserx.model.design.storage import read_record, record_text
 
 __all__ = ["Design"]
 
@@ -27,7 +30,53 @@ class Design(Record):
     """Absent where the design is decimation, which a core would not help."""
     provenance: dict[str, Any] = Field(default_factory=dict)
 
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        signal, front_end, core = self.signal, self.front_end, self.core
+        if (front_end is None) != (signal.matrix is not None):
+            raise ValueError("a design has either a front end or a matrix")
+        pairs = {}
+        if self.adc.gate is not None:
+            pairs["adc.gate"] = self.adc.gate[1] - self.adc.gate[0], signal.samples
+        if front_end is not None:
+            pairs["front_end.filter.samples"] = front_end.filter.samples, signal.samples
+            pairs["front_end.input_bits"] = front_end.input_bits, self.adc.bits
+            pairs["the length of front_end.offset"] = front_end.parts, signal.parts
+        if core is not None:
+            pairs["core.inputs"] = core.inputs, self.outputs
+            pairs["core.input_bits"] = core.input_bits, self.output_bits
+            pairs["core.positions"] = core.positions, signal.positions
+            pairs["core.parts"] = core.parts, signal.parts
+        for name, (found, needed) in pairs.items():
+            if found != needed:
+                raise ValueError(f"{name} gives {found} where the other parts need {needed}")
+        return self
+
+    @property
+    def outputs(self) -> int:
+        """Words that a decoder receives for each frame."""
+        return self.front_end.filter.outputs if self.front_end else self.signal.samples
+
+    @property
+    def output_bits(self) -> int:
+        """The length of those words."""
+        return self.front_end.output_bits if self.front_end else self.adc.bits
+
+    @property
+    def bits_per_frame(self) -> int:
+        return self.outputs * self.output_bits * self.signal.parts
+
     @cached_property
     def problem(self) -> Problem:
         """From echoes, in ADC codes, to the words that a decoder receives."""
         return Problem.of(self.signal, self.front_end.matrix if self.front_end else None)
+
+    def save(self, path: Path | str) -> None:
+        """Write versioned JSON, atomically. The same design gives the same bytes."""
+        with replacing(Path(path)) as scratch:
+            scratch.write_text(record_text(self), encoding="utf-8", newline="\n")
+
+    @classmethod
+    def load(cls, path: Path | str) -> Self:
+        """Read a saved design. A damaged or newer file raises `InputError`."""
+        return read_record(Path(path), cls)

@@ -1,0 +1,96 @@
+"""The `sparserx` command. Each module here holds the command of its name."""
+
+import json
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from sparserx import __version__
+from sparserx.model.errors import CheckError, InputError
+
+__all__ = ["COMMANDS", "build_app", "main"]
+
+COMMANDS: list[str] = [
+    # "run",
+    # "inspect",
+    # "design",
+    # "verilog",
+    # "cosim",
+    # "compare",
+    # "compress",
+    # "recover",
+    # "synth",
+    # "sweep",
+    # "separate",
+    # "reproduce",
+]
+
+_INTERRUPTED = 130
+"""The status with which typer answers Ctrl-C."""
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"sparserx {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Design compressive receivers: captures in, verified Verilog out."""
+
+
+def build_app() -> typer.Typer:
+    # Plain help, because importing rich would double the time that --help takes.
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_root)
+    for name in COMMANDS:
+        app.command(name)(getattr(import_module(f"{__name__}.{name}"), name))
+    return app
+
+
+def _run(arguments: list[str]) -> tuple[int, str | None]:
+    """The exit status, and the message of an error that the command did not report itself."""
+    try:
+        build_app()(arguments, prog_name="sparserx")
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED:
+            return 1, "interrupted; earlier results are unchanged"
+        return int(stop.code or 0), None
+    except InputError as error:
+        return 2, str(error)
+    except CheckError as error:
+        return 1, str(error)
+    except OSError as error:
+        return 2, f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except MemoryError:
+        return 1, "out of memory; use shorter frames, fewer outputs or fewer frames"
+    return 0, None
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command. The status is 0 for success, 1 for a failed check and 2 for bad input."""
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # A polite kill then clears scratch files away, as Ctrl-C does.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status, message = _run(list(arguments))
+    if message is not None:
+        typer.echo(f"Error: {message}", err=True)
+        if "--json" in arguments:
+            typer.echo(json.dumps({"error": message}))
+    return status

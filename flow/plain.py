@@ -1,0 +1,41 @@
+"""Results as plain data for JSON, and as short text for people."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+__all__ = ["plain", "readable"]
+
+
+def plain(value: Any) -> Any:
+    """Records, arrays and paths as dicts, lists and strings. NaN and infinity become None.
+
+    A dataclass field with `repr=False`, such as a bulky array, is left out.
+    """
+    if dataclasses.is_dataclass(value):
+        shown = (field.name for field in dataclasses.fields(value) if field.repr)
+        return {name: plain(getattr(value, name)) for name in shown}
+    if hasattr(value, "model_dump"):
+        return plain(value.model_dump())
+    if hasattr(value, "tolist"):
+        return plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, PathLike | complex):
+        return str(value)
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def readable(value: Any) -> str:
+    """A plain value as a table's cell."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+    if isinstance(value, list):
+        return ", ".join(map(readable, value))
+    return "" if value is None else str(value)

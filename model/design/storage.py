@@ -1,0 +1,59 @@
+"""The design file: versioned JSON that holds data only."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import from_json, to_json
+
+from sparserx.model.design.base import Record
+from sparserx.model.errors import InputError
+
+__all__ = ["FORMAT", "read_record", "record_text"]
+
+FORMAT = 1
+"""Raised whenever an older release would misread a new file. Every older format still opens."""
+
+R = TypeVar("R", bound=Record)
+
+
+def _lines(value: Any, indent: str = "") -> str:
+    """JSON with a line for each field, and each array on one line."""
+    if not isinstance(value, dict) or not value:
+        return to_json(value, inf_nan_mode="null").decode()
+    inner = indent + "  "
+    fields = (f"{inner}{_lines(str(key))}: {_lines(item, inner)}" for key, item in value.items())
+    return "{\n" + ",\n".join(fields) + f"\n{indent}}}"
+
+
+def record_text(record: Record) -> str:
+    """A design file's text. Floats are written exactly, so it reads back as the same record."""
+    return _lines({"format": FORMAT} | record.model_dump()) + "\n"
+
+
+def read_record(path: Path, kind: type[R]) -> R:
+    """Read a design file, or raise an `InputError` that names the file and the fault."""
+    fix = "make it again with `sparserx design`"
+    try:
+        fields = from_json(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot read the design {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"{path} is damaged, or is not a design file ({error}); {fix}") from None
+    version = fields.pop("format", None) if isinstance(fields, dict) else None
+    if type(version) is not int or version < 1:
+        raise InputError(f"{path} is not a design file, as it has no format number; {fix}")
+    if version > FORMAT:
+        raise InputError(
+            f"{path} has format {version}, and this release reads up to format {FORMAT}; "
+            "upgrade sparserx"
+        )
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        fault = first["msg"].removeprefix("Value error, ")
+        raise InputError(f"{path} is damaged ({where and where + ': '}{fault}); {fix}") from None
+    except (ArithmeticError, IndexError, TypeError) as error:
+        raise InputError(f"{path} is damaged (an array is malformed: {error}); {fix}") from None
