@@ -5,15 +5,51 @@ from typing import Literal
 
 import numpy as np
 
-from sparserx.model.arrays import FloatArray
-from sparserx.model.design.signal import Amplitudes
+from sparserx.model.arrays import FloatArray, IntArray, split_parts
+from sparserx.model.design.signal import Amplitudes, Edges, Prior, Signal
+from sparserx.model.fixed.arithmetic import limits
 
-__all__ = ["CASES", "Case"]
+__all__ = ["CASES", "Case", "digitise", "in_codes", "noisy", "peak_sample"]
+
+MARGIN = 1.1
+"""A simulated ADC's full scale, over the largest sample of a long trial."""
+_TRIAL_SAMPLES = 4_000_000
+
+
+def noisy(signal: Signal, snr_db: float | None) -> Signal:
+    """The signal with white noise that lies `snr_db` below the mean power of a sample."""
+    if snr_db is None:
+        return signal
+    prior, positions = signal.prior, signal.positions
+    density = prior.echoes / positions if prior.sparsity is None else 1 - prior.sparsity
+    power = density * prior.rms**2 * (abs(signal.dictionary) ** 2).sum() / signal.samples
+    return signal.replace(noise_rms=float(np.sqrt(power / 10 ** (snr_db / 10))))
+
+
+def peak_sample(signal: Signal) -> float:
+    """The largest sample in a trial of four million, which is the same on every call."""
+    frames = _TRIAL_SAMPLES // max(signal.samples, signal.positions)
+    trial, _ = signal.draw(frames, np.random.default_rng(0))
+    return float(abs(split_parts(trial)).max())
+
+
+def in_codes(signal: Signal, step: float) -> Signal:
+    """The same signal, counted in ADC steps of this size."""
+    prior = signal.prior.replace(rms=signal.prior.rms / step)
+    return signal.replace(prior=prior, noise_rms=signal.noise_rms / step)
+
+
+def digitise(
+    signal: Signal, frames: int, bits: int, rng: np.random.Generator
+) -> tuple[IntArray, FloatArray]:
+    """Random (frames, samples, parts) ADC codes, and the (frames, positions) echoes in them."""
+    analogue, echoes = signal.draw(frames, rng)
+    return np.rint(split_parts(analogue)).clip(*limits(bits)).astype(np.int64), echoes
 
 
 @dataclass(frozen=True)
 class Case:
-    """Whole echoes of one unit-norm pulse, at distinct random positions."""
+    """Echoes of one unit-norm pulse, at distinct random positions."""
 
     pulse: FloatArray
     amplitudes: Amplitudes
@@ -23,6 +59,21 @@ class Case:
     echoes: int = 6
     outputs: int = 47
     snr_db: float | None = None
+    edges: Edges = "inside"
+
+    @property
+    def samples(self) -> int:
+        overhang = len(self.pulse) - 1
+        return self.positions + (overhang if self.edges == "inside" else -overhang)
+
+    def signal(self) -> Signal:
+        """The true signal at the ADC's input, in codes. Its noise leaves out the ADC's rounding."""
+        prior = Prior(amplitudes=self.amplitudes, echoes=self.echoes, law=self.law, rms=1)
+        clean = Signal(
+            samples=self.samples, pulse=self.pulse, edges=self.edges, prior=prior, noise_rms=0
+        )
+        signal = noisy(clean, self.snr_db)
+        return in_codes(signal, MARGIN * peak_sample(signal) / limits(self.adc_bits)[1])
 
 
 def _unit(pulse: FloatArray) -> FloatArray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from sparserx.model.arrays import FloatArray
 
-__all__ = ["SUCCESS_DB", "SUCCESS_SHARE", "Score", "error_db"]
+__all__ = ["SUCCESS_DB", "SUCCESS_SHARE", "Score", "aligned", "error_db"]
 
 SUCCESS_DB = -50.0
 SUCCESS_SHARE = 0.995
@@ -19,6 +19,25 @@ def error_db(truth: FloatArray, estimate: FloatArray, axis: int | None = None) -
     error = (abs(truth - estimate) ** 2).sum(axis=axis)
     power = (abs(truth) ** 2).sum(axis=axis)
     return 10 * np.log10(np.maximum(error / np.maximum(power, _FLOOR), _FLOOR))
+
+
+def aligned(truth: FloatArray, estimate: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Both on one axis, after the one shift and scale of `estimate` that fit the whole set best.
+
+    Blind learning leaves these two open. Echoes that the shift moves out of range stay as errors.
+    """
+    size = truth.shape[1] + estimate.shape[1]
+    cross = (np.fft.fft(truth, size) * np.fft.fft(estimate, size).conj()).sum(axis=0)
+    lag = int(abs(np.fft.ifft(cross)).argmax())
+    lag -= size * (lag >= truth.shape[1])
+    first, last = min(lag, 0), max(truth.shape[1], lag + estimate.shape[1])
+    truth = np.pad(truth, [(0, 0), (-first, last - truth.shape[1])])
+    estimate = np.pad(estimate, [(0, 0), (lag - first, last - lag - estimate.shape[1])])
+    # In single precision the scale alone would be wrong by -100 dB or more.
+    estimate = estimate.astype(np.result_type(estimate, np.float64))
+    return truth, estimate * np.vdot(estimate, truth) / max(
+        np.vdot(estimate, estimate).real, _FLOOR
+    )
 
 
 @dataclass(frozen=True)
