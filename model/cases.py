@@ -9,9 +9,9 @@ from sparserx.model.arrays import FloatArray, IntArray, split_parts
 from sparserx.model.design.signal import Amplitudes, Edges, Prior, Signal
 from sparserx.model.fixed.arithmetic import limits
 
-__all__ = ["CASES", "Case", "digitise", "in_codes", "noisy", "peak_sample"]
+__all__ = ["CASES", "Case", "digitise", "full_scale", "in_codes", "noisy"]
 
-MARGIN = 1.1
+MARGIN = 1.25
 """A simulated ADC's full scale, over the largest sample of a long trial."""
 _TRIAL_SAMPLES = 4_000_000
 
@@ -26,11 +26,17 @@ def noisy(signal: Signal, snr_db: float | None) -> Signal:
     return signal.replace(noise_rms=float(np.sqrt(power / 10 ** (snr_db / 10))))
 
 
-def peak_sample(signal: Signal) -> float:
-    """The largest sample in a trial of four million, which is the same on every call."""
+def full_scale(signal: Signal) -> float:
+    """A range that about one frame in 100,000 exceeds. It is the same on every call."""
     frames = _TRIAL_SAMPLES // max(signal.samples, signal.positions)
     trial, _ = signal.draw(frames, np.random.default_rng(0))
-    return float(abs(split_parts(trial)).max())
+    peak = MARGIN * float(abs(split_parts(trial)).max())
+    prior = signal.prior
+    if prior.law == "gaussian" or prior.amplitudes == "complex" or prior.sparsity is not None:
+        return peak
+    # Uniform amplitudes have a worst case, and any range beyond it would waste bits.
+    overlap = np.sort(abs(signal.dictionary))[:, -prior.echoes :].sum(axis=1).max()
+    return min(peak, float(np.sqrt(3) * prior.rms * overlap + 6 * signal.noise_rms))
 
 
 def in_codes(signal: Signal, step: float) -> Signal:
@@ -73,7 +79,7 @@ class Case:
             samples=self.samples, pulse=self.pulse, edges=self.edges, prior=prior, noise_rms=0
         )
         signal = noisy(clean, self.snr_db)
-        return in_codes(signal, MARGIN * peak_sample(signal) / limits(self.adc_bits)[1])
+        return in_codes(signal, full_scale(signal) / limits(self.adc_bits)[1])
 
 
 def _unit(pulse: FloatArray) -> FloatArray:
