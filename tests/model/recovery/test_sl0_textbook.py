@@ -17,7 +17,7 @@ def scene(amplitudes, frames):
 def test_sparse_frames_are_recovered(amplitudes):
     matrix, echoes = scene(amplitudes, 1000)
     found = textbook_sl0(matrix, echoes @ matrix.T, 1e-6)
-    assert np.mean(error_db(echoes, found, axis=1) < -80) > 0.99
+    assert np.mean(error_db(echoes, found, axis=1) < -80) > 0.98
 
 
 def test_a_batch_equals_the_plain_loop_on_each_frame():

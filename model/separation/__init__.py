@@ -1,0 +1,1 @@
+"""Recovering N sparse sources from M antennas. Mixtures are (samples, antennas)."""

@@ -1,0 +1,50 @@
+"""The host decoder of a design with few positions."""
+
+import numpy as np
+
+from sparserx.model.arrays import FloatArray
+from sparserx.model.design import Problem
+from sparserx.model.separation.mmse import Statistics, mmse
+from sparserx.model.separation.statistics import estimate_statistics
+
+__all__ = ["FEW_SOURCES", "MmseDecoder"]
+
+FEW_SOURCES = 12
+"""Up to this many sources, the exact estimate is fast enough to be the default."""
+_FEWEST_FRAMES = 100
+"""Fewer frames than this say too little about the noise and the sparsity."""
+
+
+class MmseDecoder:
+    """The exact MMSE estimate. It is the best that any decoder can do on Gaussian sources.
+
+    The design's noise, sparsity and level are used unless the frames reject them, in which case
+    they are estimated from the frames.
+    """
+
+    @staticmethod
+    def suits(problem: Problem) -> bool:
+        return problem.matrix.shape[1] <= FEW_SOURCES and problem.prior.amplitudes != "positive"
+
+    def __init__(self, problem: Problem) -> None:
+        positions, prior = problem.matrix.shape[1], problem.prior
+        powers, axes = np.linalg.eigh(problem.noise)
+        noise = float(powers.max())
+        shape = (powers / noise).clip(1e-12) if noise > 0 else np.ones_like(powers)
+        self._whiten = axes.conj().T / np.sqrt(shape)[:, np.newaxis]
+        self._matrix = self._whiten @ problem.matrix
+        if len(self._matrix) > positions:
+            # What lies outside the columns' span is noise alone.
+            basis, self._matrix = np.linalg.qr(self._matrix)
+            self._whiten = basis.conj().T @ self._whiten
+        sparsity = prior.sparsity
+        if sparsity is None:
+            sparsity = max(1 - prior.echoes / positions, 0.1)
+        self._expected = Statistics.shared(positions, sparsity, prior.rms, np.sqrt(noise))
+
+    def decode(self, z: FloatArray) -> FloatArray:
+        """(frames, positions) echoes from (frames, outputs) words."""
+        mixtures, statistics = z @ self._whiten.T, self._expected
+        if len(z) >= _FEWEST_FRAMES and z.any():
+            statistics = estimate_statistics(self._matrix, mixtures, expected=statistics)
+        return mmse(self._matrix, mixtures, statistics)

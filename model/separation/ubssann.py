@@ -1,0 +1,92 @@
+"""UBSSANN (Fu, Nong, Zhou, Liu, Li 2018), with its equations reconstructed from the prose.
+
+A perceptron's weights `s` descend `E = |x - A s|^2 + sum(1 - exp(-|s|^2 / 2 sigma^2))` while sigma
+falls. The two terms are added as they are, so sources and matrix should be of about unit size.
+"""
+
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from sparserx.model.arrays import FloatArray, IntArray
+from sparserx.model.recovery.sl0_textbook import anneal, bell
+
+__all__ = ["READINGS", "SIGMA_MIN", "Reading", "cost", "steepest_descent", "ubssann"]
+
+SIGMA_MIN = 1e-3
+Reading = Literal["vector", "row", "component", "repeated"]
+READINGS: dict[Reading, str] = {
+    "vector": "one step of the whole vector",
+    "row": "one step for each antenna, on that antenna's error",
+    "component": "one step for each source, of that source alone",
+    "repeated": "as many steps of the whole vector as there are sources",
+}
+"""What the paper's update may do at each sigma."""
+
+
+def ubssann(
+    matrix: FloatArray,
+    mixtures: FloatArray,
+    *,
+    reading: Reading = "vector",
+    factor: float = 0.6,
+    sigma_min: float = SIGMA_MIN,
+    most: int | None = None,
+) -> tuple[FloatArray, IntArray]:
+    """(samples, sources) estimates after at `most` so many sigmas, and each sample's count."""
+    start = mixtures @ np.linalg.pinv(matrix).T
+    return anneal(start, mixtures, partial(_UPDATES[reading], matrix), factor, sigma_min, most)
+
+
+def cost(matrix: FloatArray, s: FloatArray, x: FloatArray, sigma: FloatArray) -> FloatArray:
+    """`E` for each sample."""
+    return _power(s @ matrix.T - x) + (1 - bell(s, np.sqrt(2) * sigma)).sum(axis=1, keepdims=True)
+
+
+def steepest_descent(
+    matrix: FloatArray, s: FloatArray, x: FloatArray, sigma: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The gradient of `E`, and the learning factor after which the next one is orthogonal to it.
+
+    The factor holds the penalty's weights still over the step, which gives it a closed form.
+    """
+    weights = _weights(s, sigma)
+    gradient = 2 * (s @ matrix.T - x) @ matrix.conj() + weights * s
+    curvature = 2 * _power(gradient @ matrix.T) + _power(gradient, weights)
+    return gradient, _power(gradient) / np.maximum(curvature, np.finfo(curvature.dtype).tiny)
+
+
+def _weights(s: FloatArray, sigma: FloatArray) -> FloatArray:
+    return bell(s, np.sqrt(2) * sigma) / sigma**2
+
+
+def _power(values: FloatArray, weights: FloatArray | float = 1) -> FloatArray:
+    return np.einsum("ij,ij->i", values.conj(), weights * values).real[:, np.newaxis]
+
+
+def _vector(matrix: FloatArray, s: FloatArray, x: FloatArray, sigma: FloatArray) -> None:
+    gradient, factor = steepest_descent(matrix, s, x, sigma)
+    s -= factor * gradient
+
+
+def _row(matrix: FloatArray, s: FloatArray, x: FloatArray, sigma: FloatArray) -> None:
+    for row in range(len(matrix)):
+        _vector(matrix[row : row + 1], s, x[:, row : row + 1], sigma)
+
+
+def _component(matrix: FloatArray, s: FloatArray, x: FloatArray, sigma: FloatArray) -> None:
+    weights, error = _weights(s, sigma), s @ matrix.T - x
+    for source, column in enumerate(matrix.T):
+        gradient = 2 * error @ column.conj() + weights[:, source] * s[:, source]
+        step = gradient / (2 * np.vdot(column, column).real + weights[:, source])
+        s[:, source] -= step
+        error -= step[:, np.newaxis] * column
+
+
+def _repeated(matrix: FloatArray, s: FloatArray, x: FloatArray, sigma: FloatArray) -> None:
+    for _ in range(matrix.shape[1]):
+        _vector(matrix, s, x, sigma)
+
+
+_UPDATES = {"vector": _vector, "row": _row, "component": _component, "repeated": _repeated}
