@@ -11,6 +11,8 @@ __all__ = ["quantise_front_end", "run_front_end"]
 
 HEADROOM = 2
 """Words are scaled for this many times the training peak."""
+_SPARE_TAP_BITS = 8
+"""Taps this long can give up part of a bit without changing shape."""
 
 
 def run_front_end(front_end: FrontEnd, codes: IntArray) -> tuple[IntArray, IntArray]:
@@ -38,7 +40,14 @@ def quantise_front_end(
         gain = limits(tap_bits)[1] / abs(parts).max()
         taps = np.rint(parts * gain).astype(np.int64)
     peak = abs(split_parts(frames @ join_parts(taps)[original.tap_index].T)).max()
-    shift = int(np.ceil(np.log2(max(HEADROOM * peak / limits(output_bits)[1], 1))))
+    excess = max(HEADROOM * peak / limits(output_bits)[1], 1)
+    shift = int(np.ceil(np.log2(excess)))
+    if tap_bits >= _SPARE_TAP_BITS and shift > 0:
+        # A shift alone would leave up to half of the word unused. Smaller taps and one shift
+        # fewer fill it, and cost nothing, since decoders know the rounded taps.
+        shift -= 1
+        gain *= 2**shift / excess
+        taps = np.rint(parts * gain).astype(np.int64)
     return FrontEnd(
         filter=original.replace(taps=original.taps * gain / 2**shift),
         taps=taps,
