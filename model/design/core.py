@@ -1,15 +1,156 @@
-"""The SL0 core's tables and formats."""
+"""The SL0 core's options, and every integer that it holds."""
 
-from sparserx.model.design.base import Record
+from typing import Annotated, Literal, Self
 
-__all__ = ["Core"]
+from pydantic import Field, model_validator
+
+from sparserx.model.design.base import Integers, Record
+from sparserx.model.design.schedule import MAX_ITERATIONS, MAX_STEPS, Program, Schedule
+from sparserx.model.fixed.arithmetic import LOG_BITS, overflows, signed_bits
+
+__all__ = [
+    "COEFFICIENT_BITS",
+    "COEFFICIENT_SHIFT",
+    "CURVE_CENTRE",
+    "CURVE_ENTRIES",
+    "ECHO_ENTRY",
+    "GAIN_BITS",
+    "GAIN_SHIFT",
+    "MAX_TABLE_SHIFT",
+    "WEIGHT_SHIFT",
+    "Core",
+    "CoreOptions",
+    "FixedStep",
+    "Schedule",
+    "Table",
+]
+
+COEFFICIENT_BITS, COEFFICIENT_SHIFT = 9, 6
+"""The format of `rate`, `decay` and `carry`."""
+GAIN_BITS, GAIN_SHIFT = 8, 6
+WEIGHT_SHIFT = 8
+CURVE_ENTRIES, CURVE_CENTRE, ECHO_ENTRY = 32, 12, 16
+"""A gain curve has eight entries an octave, and `|s| = sigma` falls on its centre."""
+MAX_TABLE_SHIFT = 31
+
+Coefficient = Annotated[
+    int, Field(ge=-(2 ** (COEFFICIENT_BITS - 1)), lt=2 ** (COEFFICIENT_BITS - 1))
+]
+Logarithm = Annotated[int, Field(ge=0, lt=2**LOG_BITS)]
+LogRatio = Annotated[int, Field(ge=-(2**LOG_BITS), lt=2**LOG_BITS)]
 
 
-class Core(Record):
-    inputs: int
-    positions: int
-    parts: int
-    input_bits: int
-    word_bits: int
-    scale: float
+class CoreOptions(Record):
+    """The spec's `[core]` section."""
+
+    schedule: Literal["learned", "textbook"] = "learned"
+    iterations: Literal["auto"] | Annotated[int, Field(ge=2, le=MAX_ITERATIONS)] = "auto"
+    """The most that a frame gets."""
+    error_db: float = Field(default=-70, lt=0)
+    """A frame stops early once its error is about this small."""
+    form: Literal["auto", "G", "Q"] = "auto"
+    """`G` is faster and `Q` takes less memory."""
+    word_bits: int = Field(default=18, ge=8, le=24)
+    """Echoes and residuals."""
+    table_bits: Literal["auto"] | Annotated[int, Field(ge=4, le=24)] = "auto"
+    """`G` or `Q`, which sets the accuracy."""
+    transform_bits: Literal["auto"] | Annotated[int, Field(ge=3, le=24)] = "auto"
+    """The other tables, whose rounding slows convergence but adds no error."""
+
+
+class Table(Record):
+    """Its product with words is `saturate(round_shift(values @ words, shift))`."""
+
+    values: Integers
+    """(rows, columns, parts)."""
+    shift: int = Field(ge=0, le=MAX_TABLE_SHIFT)
+
+    @property
+    def bits(self) -> int:
+        return signed_bits(int(abs(self.values).max()))
+
+
+class FixedStep(Record):
+    """A `Step` in integers. `width` and `floor` are logarithms, as `log_scale` gives them."""
+
+    rate: Coefficient
+    decay: Coefficient
+    carry: Coefficient
+    width: LogRatio
+    floor: Logarithm
+    curve: int = Field(ge=0, lt=MAX_STEPS)
+    from_peak: bool
+    may_stop: bool
+
+
+class Core(Program):
+    """`e = transform @ z - model @ u` in the `G` form, and `back @` that in the `Q` form."""
+
+    schedule: Schedule
+    """The float original."""
+    input_bits: int = Field(ge=2, le=32)
+    word_bits: int = Field(ge=8, le=24)
+    scale: float = Field(gt=0)
     """The amplitude, in ADC codes, of one step of an output word."""
+    transform: Table
+    model: Table
+    back: Table | None
+    weights: Integers | None
+    """(positions,): they scale the outputs, where the tables' columns were made equally strong."""
+    steps: tuple[FixedStep, ...]
+    curves: Integers
+    """(curves, entries) gains."""
+    tolerance: Logarithm
+    relative_tolerance: LogRatio
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if any(table.values.ndim != 3 or table.bits > 24 for table in self.tables):
+            raise ValueError("a table is (rows, columns, parts) words of at most 24 bits")
+        rows = self.inputs if self.back else self.positions
+        shapes = [(rows, self.inputs), (rows, self.positions), (self.positions, rows)]
+        for table, shape in zip(self.tables, shapes, strict=False):
+            if table.values.shape != (*shape, self.parts) or self.parts > 2:
+                raise ValueError("the tables' shapes do not agree")
+        weights = self.weights
+        if weights is not None and (
+            weights.shape != (self.positions,)
+            or ((weights < 1) | (weights > 2**WEIGHT_SHIFT)).any()
+        ):
+            raise ValueError(f"each position has a weight from 1 to {2**WEIGHT_SHIFT}")
+        curves = 1 + max(step.curve for step in self.steps)
+        if self.curves.shape != (curves, CURVE_ENTRIES) or overflows(self.curves, GAIN_BITS).any():
+            raise ValueError(f"the steps need {curves} curves of {CURVE_ENTRIES} gains")
+        if self.most_echoes > self.positions:
+            raise ValueError("most_echoes exceeds the positions")
+        return self
+
+    @property
+    def form(self) -> Literal["G", "Q"]:
+        return "Q" if self.back else "G"
+
+    @property
+    def tables(self) -> list[Table]:
+        return [self.transform, self.model, *([self.back] if self.back else [])]
+
+    @property
+    def table_bits(self) -> int:
+        """The storage that the tables take."""
+        return sum(table.values.size * table.bits for table in self.tables)
+
+    @property
+    def inputs(self) -> int:
+        return self.transform.values.shape[1]
+
+    @property
+    def positions(self) -> int:
+        return self.model.values.shape[1]
+
+    @property
+    def parts(self) -> int:
+        return self.model.values.shape[2]
+
+    @property
+    def input_shift(self) -> int:
+        """Input words are rounded to the core's own length, if they are longer."""
+        return max(self.input_bits - self.word_bits, 0)

@@ -5,7 +5,24 @@ from typing import Any
 
 import numpy as np
 
-__all__ = ["Select", "limits", "overflows", "round_shift", "saturate", "signed_bits"]
+from sparserx.model.arrays import IntArray
+
+__all__ = [
+    "LOG_BITS",
+    "LOG_STEPS",
+    "Select",
+    "limits",
+    "log_scale",
+    "magnitude",
+    "overflows",
+    "round_shift",
+    "saturate",
+    "signed_bits",
+]
+
+LOG_STEPS = 8
+"""Steps of `log_scale` in an octave."""
+LOG_BITS = 9
 
 Select = Callable[[Any, Any, Any], Any]
 """`np.where` or Amaranth's `Mux`."""
@@ -38,3 +55,17 @@ def saturate(value: Any, bits: int, select: Select = np.where) -> Any:
     """The nearest value within a two's-complement word of this length."""
     low, high = limits(bits)
     return select(overflows(value, bits), select(value < 0, low, high), value)
+
+
+def magnitude(larger: Any, smaller: Any) -> Any:
+    """The length of an I/Q word to within 7%, from the sorted absolute values of its parts."""
+    return larger + (smaller >> 2) + (smaller >> 3)
+
+
+def log_scale(value: IntArray) -> IntArray:
+    """About `8 log2(2 value)`: the bit length, then the three bits after the leading one.
+
+    Zero gives zero. Comparing logarithms lets the core divide by sigma with a subtraction.
+    """
+    fraction, length = np.frexp(value)
+    return LOG_STEPS * length + (fraction * 2 * LOG_STEPS).astype(np.int64) % LOG_STEPS

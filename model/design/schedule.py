@@ -1,0 +1,90 @@
+"""The SL0 schedule in floating point: a few scalars for each iteration.
+
+With `e` the residual brought back to the positions, one step does
+
+    s      = u + memory + rate * e
+    memory = decay * memory + carry * e
+    sigma  = max(width * level, floor)
+    u      = s * gain(|s| / sigma)
+
+`level` is the mean of `|e|` one step earlier, so that hardware makes one pass over the positions.
+On an echo, `memory` is momentum. Elsewhere it adds up a residual that will not go away, until a
+missed echo crosses the threshold.
+"""
+
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from sparserx.model.design.base import Record
+
+__all__ = ["ECHO_RATIO", "MAX_ITERATIONS", "MAX_STEPS", "Program", "Schedule", "Step", "gain"]
+
+MAX_STEPS = 64
+MAX_ITERATIONS = 4096
+ECHO_RATIO = 2**0.5
+"""A position counts as an echo, in the stopping rule, from this many sigmas."""
+_SOFT_UNTIL = 5.0
+
+
+def gain(ratio: Any, bell: Any, depth: Any, soft: Any, top: Any) -> Any:
+    """SL0's gain at `ratio = |s| / sigma`, where `bell = exp(-ratio**2 / 2)`, before clipping.
+
+    It takes NumPy arrays and tensors alike.
+    """
+    return top - depth * bell - soft * (1 / ratio - 1 / _SOFT_UNTIL).clip(min=0)
+
+
+class Step(Record):
+    rate: float = 1
+    decay: float = 0
+    carry: float = 0
+    width: float = Field(default=1, gt=0)
+    floor: float = Field(gt=0)
+    """In units of the echoes' root mean square amplitude."""
+    depth: float = 0
+    soft: float = 0
+    top: float = 1
+    from_peak: bool = False
+    """Take `level` from the first step's largest `|s|`, as textbook SL0 does."""
+    may_stop: bool = False
+
+
+class Program(Record):
+    """The order of steps, and the part of the stopping rule that needs no quantising."""
+
+    steps: Any
+    repeat_from: int = Field(default=0, ge=0)
+    """A frame that has not converged by the last step goes on from this one."""
+    iterations: int = Field(ge=1, le=MAX_ITERATIONS)
+    """The most that a frame gets."""
+    positive: bool
+    """Whether `s` is clipped at zero."""
+    most_echoes: int = Field(ge=1)
+    """A frame with more has not converged, however small its residual."""
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if not self.repeat_from < len(self.steps) <= MAX_STEPS:
+            raise ValueError(f"a schedule repeats from one of its steps, of at most {MAX_STEPS}")
+        return self
+
+    def order(self, iterations: int | None = None) -> list[int]:
+        """The step that each iteration takes, for all iterations or only the first ones."""
+        first, lap = self.repeat_from, len(self.steps) - self.repeat_from
+        count = min(self.iterations, iterations or self.iterations)
+        return [i if i < first else first + (i - first) % lap for i in range(count)]
+
+
+class Schedule(Program):
+    """A frame has converged when the mean of `|e|` is within either tolerance."""
+
+    steps: tuple[Step, ...]
+    textbook: bool = False
+    """Project exactly, with columns as they are, and let the gain go below zero."""
+    ridge: float = Field(ge=0)
+    """The weight of the noise in whitening, for echoes of unit root mean square amplitude."""
+    tolerance: float = Field(default=0, ge=0)
+    """In units of the echoes' root mean square amplitude."""
+    relative_tolerance: float = Field(default=0, ge=0)
+    """As a share of the first step's largest `|s|`."""

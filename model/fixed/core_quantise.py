@@ -1,0 +1,187 @@
+"""From a float schedule to the integers of a core, with word lengths derived from ranges."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+from sparserx.model.arrays import FloatArray, IntArray, join_parts, split_parts
+from sparserx.model.design import Problem
+from sparserx.model.design.core import (
+    COEFFICIENT_BITS,
+    COEFFICIENT_SHIFT,
+    CURVE_CENTRE,
+    CURVE_ENTRIES,
+    GAIN_BITS,
+    GAIN_SHIFT,
+    MAX_TABLE_SHIFT,
+    WEIGHT_SHIFT,
+    Core,
+    CoreOptions,
+    FixedStep,
+    Table,
+)
+from sparserx.model.design.schedule import Schedule, Step, gain
+from sparserx.model.fixed.arithmetic import LOG_BITS, LOG_STEPS, limits
+from sparserx.model.fixed.front_end import HEADROOM
+from sparserx.model.recovery.sl0 import Network, run_float
+
+__all__ = ["quantise_core"]
+
+_MULTIPLIER_BITS = 18
+_LARGEST_G = 2**15
+"""Words. Past this, `G` would take most of a small FPGA's memory."""
+_TRANSFORM_ERROR = 0.01
+"""How far a short transform may move `G`, relative to its size."""
+_EQUAL_COLUMNS = 0.85
+"""Where no weight is smaller, the weights and their multiplier are left out."""
+_ROUNDING_LEVEL = 0.75
+"""What the core's own rounding leaves of the mean `|e|`, in steps of a word, with a margin."""
+_CALIBRATION_FRAMES = 2000
+
+
+def quantise_core(
+    problem: Problem, schedule: Schedule, words: IntArray, *, input_bits: int, options: CoreOptions
+) -> Core:
+    """Quantise a schedule and its tables, scaled for typical (frames, inputs, parts) words."""
+    network = Network.of(problem, schedule)
+    outputs, positions = problem.matrix.shape
+    rms, parts = problem.prior.rms, words.shape[-1]
+    form = options.form
+    if form == "auto":
+        form = "G" if positions**2 * parts <= _LARGEST_G or positions <= 2 * outputs else "Q"
+
+    weights = network.weights.numpy()
+    whitener = network.whitener.numpy() * rms
+    fixed_weights = None
+    if weights.min() < _EQUAL_COLUMNS:
+        fixed_weights = np.rint(weights * 2**WEIGHT_SHIFT).astype(np.int64)
+        weights = fixed_weights / 2**WEIGHT_SHIFT
+    else:
+        whitener, weights = whitener * weights.mean(), np.ones(positions)
+    matrix = problem.matrix * weights
+
+    inputs = join_parts(words[:_CALIBRATION_FRAMES])
+    model = whitener @ matrix
+    transform = whitener if form == "Q" else model.conj().T @ whitener
+    found = run_float(problem, schedule, inputs)
+    echoes = found.echoes[found.converged] / weights
+    first = inputs @ (model.conj().T @ whitener).T * max(schedule.steps[0].rate, 1)
+    ranges = (echoes, first, inputs @ transform.T)
+    peak = max(abs(split_parts(values)).max(initial=rms) for values in ranges)
+    scale = HEADROOM * peak / limits(options.word_bits)[1]
+    input_step = 2 ** max(input_bits - options.word_bits, 0)
+
+    # The model is derived from the rounded transform, so that rounding leaves no bias.
+    matrix = matrix * scale / input_step
+    fixed_transform = _shortest(
+        transform * input_step / scale, options.transform_bits, lambda rounded: rounded @ matrix
+    )
+    model = _floats(fixed_transform) @ matrix
+    table_bits = options.table_bits
+    if table_bits == "auto":
+        table_bits = _table_bits(model, schedule, options)
+    fixed_model = _table(model, table_bits)
+    back = None
+    if form == "Q":
+        back = _shortest(model.conj().T, options.transform_bits, lambda rounded: rounded @ model)
+
+    # A level is a sum in the core and a mean in the schedule, and the first is that of the inputs.
+    first_level = outputs * float(network.column_rms) / rms * scale / input_step
+    sums = [first_level] + [positions] * (len(schedule.steps) - 1)
+    all_curves = [_curve(step, clipped=not schedule.textbook) for step in schedule.steps]
+    curves, curve_of = np.unique(all_curves, axis=0, return_inverse=True)
+    steps = [
+        _step(step, int(curve), terms, rms / scale)
+        for step, curve, terms in zip(schedule.steps, curve_of.ravel(), sums, strict=True)
+    ]
+    tolerance = np.hypot(schedule.tolerance * rms / scale, _ROUNDING_LEVEL * parts)
+    table_level = parts * 2.0**-fixed_model.shift * np.sqrt(problem.prior.echoes / 12)
+    relative_tolerance = np.hypot(schedule.relative_tolerance, table_level)
+    return Core(
+        schedule=schedule,
+        input_bits=input_bits,
+        word_bits=options.word_bits,
+        scale=scale,
+        transform=fixed_transform,
+        model=fixed_model,
+        back=back,
+        weights=fixed_weights,
+        steps=tuple(steps),
+        curves=curves,
+        repeat_from=schedule.repeat_from,
+        iterations=schedule.iterations,
+        positive=schedule.positive,
+        most_echoes=schedule.most_echoes,
+        tolerance=_logarithm(tolerance * positions),
+        relative_tolerance=_log_ratio(relative_tolerance * positions),
+    )
+
+
+def _table(values: FloatArray, bits: int) -> Table:
+    """At the finest scale where no entry is clipped by more than one step."""
+    parts, high = split_parts(values), limits(bits)[1]
+    shift = int(np.clip(np.floor(np.log2((high + 1) / abs(parts).max())), 0, MAX_TABLE_SHIFT))
+    return Table(values=np.rint(parts * 2**shift).clip(-high, high).astype(np.int64), shift=shift)
+
+
+def _floats(table: Table) -> FloatArray:
+    return join_parts(table.values) / 2**table.shift
+
+
+def _shortest(
+    values: FloatArray, bits: int | Literal["auto"], effect: Callable[[FloatArray], FloatArray]
+) -> Table:
+    """The shortest table whose `effect` is close to that of the values, unless `bits` says."""
+    whole_bits = int(abs(split_parts(values)).max()).bit_length() + 1
+    if bits != "auto":
+        return _table(values, max(bits, whole_bits))
+    wanted = effect(values)
+    for length in range(max(6, whole_bits), max(_MULTIPLIER_BITS, whole_bits) + 1):
+        table = _table(values, length)
+        error = np.linalg.norm(effect(_floats(table)) - wanted)
+        if error <= _TRANSFORM_ERROR * np.linalg.norm(wanted):
+            break
+    return table
+
+
+def _table_bits(model: FloatArray, schedule: Schedule, options: CoreOptions) -> int:
+    """Enough that the table's rounding stays 20 dB below the residual at which frames stop."""
+    level = max(schedule.tolerance, schedule.relative_tolerance, 1e-9)
+    bits = np.ceil(np.log2(10 * abs(split_parts(model)).max() / level)) + 1
+    return int(np.clip(bits, 9, max(options.word_bits, 9)))
+
+
+def _log_ratio(ratio: float) -> int:
+    return int(np.clip(np.rint(LOG_STEPS * np.log2(ratio)), -(2**LOG_BITS), 2**LOG_BITS - 1))
+
+
+def _logarithm(value: float) -> int:
+    """On the scale of `log_scale`, which rounds down."""
+    return max(_log_ratio(2 * value) - 1, 0)
+
+
+def _curve(step: Step, *, clipped: bool) -> IntArray:
+    """The first and last entries stand for every ratio beyond them."""
+    ratio = 2 ** ((np.arange(CURVE_ENTRIES) - CURVE_CENTRE) / LOG_STEPS)
+    ratio[0], ratio[-1] = ratio[0] / 2, np.inf
+    gains = gain(ratio, np.exp(-0.5 * ratio**2), step.depth, step.soft, step.top)
+    low, high = limits(GAIN_BITS)
+    return np.rint(gains * 2**GAIN_SHIFT).clip(0 if clipped else low, high).astype(np.int64)
+
+
+def _step(step: Step, curve: int, terms: float, unit: float) -> FixedStep:
+    """`terms` turns a mean into the core's sum, and `unit` a floor into words."""
+    coefficients = np.array([step.rate, step.decay, step.carry]) * 2**COEFFICIENT_SHIFT
+    rate, decay, carry = np.rint(coefficients).clip(*limits(COEFFICIENT_BITS)).astype(int).tolist()
+    return FixedStep(
+        rate=rate,
+        decay=decay,
+        carry=carry,
+        width=_log_ratio(step.width if step.from_peak else step.width / terms),
+        # At this floor a zero still falls on the curve's first entry.
+        floor=max(_logarithm(step.floor * unit), CURVE_CENTRE),
+        curve=curve,
+        from_peak=step.from_peak,
+        may_stop=step.may_stop,
+    )

@@ -1,0 +1,155 @@
+"""Training the SL0 schedule and the filter's taps together, through the quantisers."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparserx.model.arrays import FloatArray
+from sparserx.model.design import Filter, Signal
+from sparserx.model.design.core import CoreOptions
+from sparserx.model.design.schedule import Schedule, Step
+from sparserx.model.learning.schedule_channel import Batch, Channel
+from sparserx.model.learning.schedule_stopping import (
+    SHORTEST_SEARCH,
+    exact_schedule,
+    fixed_schedule,
+    textbook_schedule,
+)
+from sparserx.model.progress import Progress, silent
+from sparserx.model.recovery.sl0 import SCALARS
+
+__all__ = ["train_schedule"]
+
+_LEARNED_STEPS = 12
+_MOST_LEARNED_STEPS = 32
+_BATCHES, _FEWEST_BATCHES = 600, 150
+_BATCH_WORDS = 12_800
+_WORK = 2e11
+"""Multiplications to spend on training: about half a minute. Large problems get fewer batches."""
+_LEARNING_RATE, _TAP_LEARNING_RATE = 0.04, 0.004
+_LOGARITHMIC = torch.tensor([name in ("width", "floor") for name in SCALARS])
+
+
+def train_schedule(
+    signal: Signal,
+    start: Filter | None,
+    *,
+    tap_bits: int = 16,
+    output_bits: int = 16,
+    options: CoreOptions,
+    traces: FloatArray | None = None,
+    train_taps: bool = True,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> tuple[Filter | None, Schedule]:
+    """Learn a schedule for frames seen through a filter, and tune that filter with it.
+
+    Frames are drawn from the signal, unless measured, offset-free `traces` are given: then the
+    loss is the error of their waveforms. Training uses a CUDA device if there is one.
+    """
+    textbook = options.schedule == "textbook"
+    channel = Channel(
+        signal,
+        start,
+        tap_bits=tap_bits,
+        output_bits=output_bits,
+        traces=traces,
+        textbook=textbook,
+        seed=seed,
+    )
+    with _one_thread():
+        if textbook:
+            return start, textbook_schedule(channel, options)
+        exact = _has_exact_answers(channel)
+        count = _LEARNED_STEPS
+        if options.iterations != "auto":
+            searches = exact and options.iterations >= _LEARNED_STEPS + SHORTEST_SEARCH
+            count = count if searches else min(options.iterations, _MOST_LEARNED_STEPS)
+        # A small change of gain flips no tap of one or two bits.
+        channel.tuning.requires_grad_(train_taps and start is not None and tap_bits > 2)
+        steps, ridge = _descend(channel, count, exact=exact, options=options, progress=progress)
+        channel.tuning.requires_grad_(False)
+        finish = exact_schedule if exact else fixed_schedule
+        return channel.tuned_filter(), finish(channel, steps, ridge, options)
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The tensors are too small to gain from threads, whose count would change the result."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _has_exact_answers(channel: Channel) -> bool:
+    """Whether a residual down at the noise shows that the right echoes have been found."""
+    prior, positions = channel.signal.prior, channel.signal.positions
+    echoes = prior.echoes if prior.sparsity is None else (1 - prior.sparsity) * positions
+    return not channel.measured and channel.outputs >= max(2.5 * echoes, 10)
+
+
+def _start_and_bounds(count: int, *, exact: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """(steps, scalars) starting values, and each scalar's bounds. See `_LOGARITHMIC`."""
+    # Exact answers need a gain of exactly one on an echo, and of zero, which is skipped, elsewhere.
+    rows = {
+        "rate": (0.8, 0.05, 3.9),
+        "decay": (0.3, -1, 1.2),
+        "carry": (0.2, -2, 2),
+        "width": (0.7, -4, 4),
+        "floor": (-14, -14, -14) if exact else (-2.5, -12, 2),
+        "depth": (1.5, 1.2, 8) if exact else (1.0, 0, 8),
+        "soft": (0.1, 0, 2),
+        "top": (1, 1, 1) if exact else (1, 0.1, 1.9),
+    }
+    start, low, high = torch.tensor([rows[name] for name in SCALARS]).T
+    return start.repeat(count, 1), low, high
+
+
+def _descend(
+    channel: Channel, count: int, *, exact: bool, options: CoreOptions, progress: Progress
+) -> tuple[list[Step], float]:
+    """Adam on the steps' scalars, the ridge and the filter's tuning."""
+    signal = channel.signal
+    raw, low, high = (part.to(channel.device) for part in _start_and_bounds(count, exact=exact))
+    logarithmic = _LOGARITHMIC.to(channel.device)
+    log_ridge = raw.new_tensor(np.log(signal.positions / signal.prior.echoes))
+    parameters = [raw.requires_grad_(), log_ridge.requires_grad_(), channel.tuning]
+    rates = [_LEARNING_RATE, 3 * _LEARNING_RATE, _TAP_LEARNING_RATE]
+    frames = int(np.clip(_BATCH_WORDS // signal.positions, 32, 1024))
+    size = channel.outputs * signal.positions * signal.parts**2
+    batch_work = size * (6 * count * frames + 12 * channel.outputs)
+    batches = int(np.clip(_WORK / batch_work, _FEWEST_BATCHES, _BATCHES))
+
+    optimiser = torch.optim.Adam([{"params": [parameter]} for parameter in parameters])
+    cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, rates, batches, pct_start=0.1)
+    for done in range(1, batches + 1):
+        batch = channel.batch(frames, log_ridge.exp())
+        scalars = torch.where(logarithmic, raw.exp(), raw)
+        optimiser.zero_grad()
+        _loss(channel, batch, scalars, options.error_db if exact else None).backward()
+        if torch.nn.utils.clip_grad_norm_(parameters, 1.0).isfinite():
+            optimiser.step()
+            cycle.step()
+        raw.data.clamp_(low, high)
+        progress("Training the schedule", done, batches)
+    rows = torch.where(logarithmic, raw.exp(), raw).tolist()
+    return [Step(**dict(zip(SCALARS, row, strict=True))) for row in rows], log_ridge.exp().item()
+
+
+def _loss(channel: Channel, batch: Batch, scalars: Tensor, target_db: float | None) -> Tensor:
+    """The log of the pooled error, or with a target, of a mean that rewards finishing early."""
+    states = [batch.start]
+    for row in scalars:
+        states.append(batch.network.advance(states[-1], row))
+    if target_db is None:
+        return channel.errors(batch, states[-1]).mean().log()
+    power = batch.truth.abs().square().sum(dim=1).clamp(min=0.1)
+    errors = torch.stack([channel.errors(batch, state) for state in states[len(states) // 2 :]])
+    means = (errors / power + 10 ** (target_db / 10 - 1)).pow(0.25).mean(dim=1).log()
+    return 2 * (means.mean() + means[-1])

@@ -1,0 +1,197 @@
+"""The unfolded SL0 network in floating point: the one that is trained, and the `float` decoder."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparserx.model.arrays import BoolArray, FloatArray, IntArray
+from sparserx.model.design import Problem
+from sparserx.model.design.schedule import ECHO_RATIO, Schedule, gain
+
+__all__ = [
+    "SCALARS",
+    "FloatResult",
+    "Network",
+    "State",
+    "converged",
+    "run_float",
+    "scalars_of",
+    "single",
+]
+
+SCALARS = ("rate", "decay", "carry", "width", "floor", "depth", "soft", "top")
+"""The fields of a `Step`, in the order that `Network.advance` takes them."""
+
+_WEAKEST_COLUMN = 0.25
+"""Columns are made equally strong only down to this share, since weaker ones hold mostly noise."""
+_LIMIT = 1e3
+"""Bounds a frame that diverges, as saturation does in the core."""
+_BLOCK_WORDS = 2**18
+
+
+def single(values: Tensor) -> Tensor:
+    """In single precision, real or complex."""
+    return values.to(torch.complex64 if values.is_complex() else torch.float32)
+
+
+def _level(values: Tensor) -> Tensor:
+    """The mean of `|I| + |Q|`, for each frame."""
+    sizes = values.real.abs() + values.imag.abs() if values.is_complex() else values.abs()
+    return sizes.mean(dim=1, keepdim=True)
+
+
+class State(NamedTuple):
+    """Frames in progress, one a row, in units of the echoes' root mean square amplitude."""
+
+    target: Tensor
+    estimate: Tensor
+    memory: Tensor
+    level: Tensor
+    peak: Tensor | None = None
+    ratio: Tensor | None = None
+    """`|s| / sigma` in the last step."""
+
+    def select(self, rows: Tensor) -> "State":
+        return State(*(None if part is None else part[rows] for part in self))  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Network:
+    """The whitened problem `whitener @ z = model @ u`, whose echoes are `weights * u`."""
+
+    whitener: Tensor
+    model: Tensor
+    weights: Tensor
+    column_rms: Tensor
+    positive: bool
+    textbook: bool
+
+    @classmethod
+    def whiten(
+        cls,
+        matrix: Tensor,
+        noise: Tensor,
+        ridge: Tensor | float,
+        *,
+        positive: bool,
+        textbook: bool = False,
+    ) -> Self:
+        """From a double-precision matrix for unit echoes, and the covariance of the noise."""
+        identity = torch.eye(len(matrix), dtype=matrix.dtype, device=matrix.device)
+        column_rms = torch.linalg.norm(matrix) / matrix.shape[1] ** 0.5
+        covariance = matrix @ matrix.mH + ridge * noise + 1e-12 * column_rms**2 * identity
+        factor = torch.linalg.cholesky(covariance)
+        whitener = torch.linalg.solve_triangular(factor, identity, upper=False)
+        model = whitener @ matrix
+        norms = torch.linalg.vector_norm(model, dim=0)
+        norms = torch.ones_like(norms) if textbook else norms.maximum(_WEAKEST_COLUMN * norms.max())
+        weakest = norms.min()
+        return cls(
+            whitener / weakest,
+            single(model / norms),
+            weakest / norms,
+            column_rms,
+            positive,
+            textbook,
+        )
+
+    @classmethod
+    def of(cls, problem: Problem, schedule: Schedule) -> Self:
+        matrix = problem.matrix.astype(complex if problem.prior.amplitudes == "complex" else float)
+        return cls.whiten(
+            torch.tensor(matrix * problem.prior.rms),
+            torch.tensor(problem.noise),
+            schedule.ridge,
+            positive=schedule.positive,
+            textbook=schedule.textbook,
+        )
+
+    def start(self, words: Tensor) -> State:
+        words = words.to(self.whitener.dtype)
+        zeros = self.model.new_zeros(len(words), self.model.shape[1])
+        level = single(_level(words) / self.column_rms)
+        return State(single(words @ self.whitener.T), zeros, zeros, level)
+
+    def advance(self, state: State, scalars: Tensor, *, from_peak: bool = False) -> State:
+        """One step, with the values of `SCALARS`."""
+        rate, decay, carry, width, floor, depth, soft, top = scalars
+        residual = (state.target - state.estimate @ self.model.T) @ self.model.conj()
+        guess = state.estimate + state.memory + rate * residual
+        if self.positive:
+            guess = guess.relu()
+        size = guess.abs()
+        level = state.peak if from_peak and state.peak is not None else state.level
+        ratio = (size / (width * level).maximum(floor)).clamp(1e-3, 8)
+        gains = gain(ratio, torch.exp(-0.5 * ratio.square()), depth, soft, top)
+        level = _level(residual)
+        keep = 1 / (level.detach() / _LIMIT).clamp(min=1)
+        return State(
+            state.target,
+            guess * (gains if self.textbook else gains.relu()) * keep,
+            (decay * keep) * state.memory + (carry * keep) * residual,
+            level,
+            size.detach().amax(dim=1, keepdim=True) if state.peak is None else state.peak,
+            ratio,
+        )
+
+    def echoes(self, state: State) -> Tensor:
+        return state.estimate * single(self.weights)
+
+
+def scalars_of(schedule: Schedule) -> Tensor:
+    """(steps, scalars)."""
+    return torch.tensor(
+        [[float(getattr(step, name)) for name in SCALARS] for step in schedule.steps]
+    )
+
+
+def converged(schedule: Schedule, state: State) -> Tensor:
+    """The stopping rule: a small residual, left by few echoes."""
+    assert state.peak is not None
+    assert state.ratio is not None
+    fits = state.level <= (schedule.relative_tolerance * state.peak).clamp(min=schedule.tolerance)
+    return fits[:, 0] & ((state.ratio >= ECHO_RATIO).sum(dim=1) <= schedule.most_echoes)
+
+
+@dataclass(frozen=True)
+class FloatResult:
+    echoes: FloatArray
+    """(frames, positions), in ADC codes."""
+    converged: BoolArray
+    iterations: IntArray
+
+
+def run_float(
+    problem: Problem, schedule: Schedule, words: FloatArray, *, steps: int | None = None
+) -> FloatResult:
+    """Decode (frames, outputs) words. `steps` ends every frame after at most that many."""
+    network, scalars, order = (
+        Network.of(problem, schedule),
+        scalars_of(schedule),
+        schedule.order(steps),
+    )
+    positions = network.model.shape[1]
+    echoes = network.model.new_zeros(len(words), positions)
+    flags = torch.zeros(len(words), dtype=torch.bool)
+    iterations = torch.zeros(len(words), dtype=torch.int64)
+    for numbers in torch.arange(len(words)).split(max(_BLOCK_WORDS // positions, 256)):
+        state = network.start(torch.tensor(words[numbers.numpy()]))
+        for count, index in enumerate(order, start=1):
+            step = schedule.steps[index]
+            state = network.advance(state, scalars[index], from_peak=step.from_peak)
+            if not step.may_stop and count < len(order):
+                continue
+            settled = converged(schedule, state)
+            done = settled | (count == len(order))
+            where = numbers[done]
+            echoes[where] = network.echoes(state)[done]
+            flags[where], iterations[where] = settled[done], count
+            if done.all():
+                break
+            state, numbers = state.select(~done), numbers[~done]
+    return FloatResult(
+        echoes.numpy() * np.float64(problem.prior.rms), flags.numpy(), iterations.numpy()
+    )
