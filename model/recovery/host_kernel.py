@@ -1,0 +1,53 @@
+"""The compiled entry point of the host decoder."""
+
+from numba import njit
+
+from sparserx.model.arrays import FloatArray
+from sparserx.model.recovery.host_average import average
+from sparserx.model.recovery.host_search import (
+    NOISE_SLACK,
+    Frame,
+    Rules,
+    Scratch,
+    cost,
+    find,
+    misfit,
+)
+from sparserx.model.recovery.host_support import OPTIONS, Fit, amplitude, power, weakest
+
+__all__ = ["decode_block"]
+
+
+@njit(**OPTIONS, nogil=True, cache=True)
+def decode_block(
+    views: FloatArray,
+    fit: Fit,
+    guide: Fit,
+    rules: Rules,
+    scratch: Scratch,
+    unit: float,
+    echoes: FloatArray,
+    costs: FloatArray,
+) -> None:
+    """Add each frame's echoes, times `unit`, to `echoes`. Give a cost where they leave a misfit.
+
+    A row of `views` is the whitened frame, its inner products with the columns, then the guide's.
+    """
+    outputs, size = rules.outputs, len(fit.norms)
+    for index in range(len(views)):
+        view, found, energy = views[index], echoes[index], 0.0
+        for n in range(outputs):
+            energy += power(view[n])
+        # Every frame has the same random numbers, so its result does not depend on its neighbours.
+        scratch.seed[0] = 1
+        find(fit, guide, Frame(view[outputs:], energy, view[-size:]), rules, scratch)
+        count = fit.count[0]
+        if misfit(fit, rules) > NOISE_SLACK or (count > rules.expected and outputs - count < 4):
+            costs[index] = cost(fit, rules)
+        elif weakest(fit)[1] < rules.doubt:
+            average(fit, rules, scratch, found)
+            for n in range(size):
+                found[n] *= unit
+            continue
+        for echo in range(count):
+            found[fit.positions[echo]] = unit * amplitude(fit, echo)

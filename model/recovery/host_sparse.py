@@ -1,0 +1,139 @@
+"""Sets a sparse problem up for the compiled search, and runs it on blocks of frames."""
+
+import math
+
+import numpy as np
+
+from sparserx.model.arrays import BoolArray, FloatArray
+from sparserx.model.design import Prior, Problem
+from sparserx.model.recovery.host_kernel import decode_block
+from sparserx.model.recovery.host_search import Rules, Scratch
+from sparserx.model.recovery.host_support import new_fit
+
+__all__ = ["SparseSolver"]
+
+_BEST_SNR = 1e10
+"""Residuals are differences of energies, so double precision resolves little more than this."""
+_GUIDE_SNR = 300.0
+"""The guide gives equal weight to every measurement in which an echo has this much over the noise."""
+_SURPRISE = math.log(20)
+"""How much less likely each echo beyond the expected number makes a frame."""
+_BLOCK_VALUES = 1 << 16
+"""A block's inner products stay in the processor's cache."""
+
+
+class SparseSolver:
+    """Whitens the noise, and counts amplitudes in units of the prior's spread.
+
+    A band-limited pulse makes neighbouring columns so alike that a greedy search goes astray. It
+    then follows a guide, which is the same problem with its weak measurements raised.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        prior = problem.prior
+        self._type = np.dtype(complex if prior.amplitudes == "complex" else float)
+        self._unit = math.sqrt(2) * prior.rms
+        whiten, self._columns, self._powers = _whitened(
+            self._unit * problem.matrix.astype(self._type), problem.noise
+        )
+        outputs, positions = self._columns.shape
+        self._gram = self._guide = self._columns.conj().T @ self._columns
+        alike = _coherence(self._gram)
+        views = [whiten, self._columns.conj().T @ whiten]
+        if guided := alike > 0.5:
+            raised = self._columns.conj().T * _guide_weights(self._powers)
+            self._guide = raised @ self._columns
+            views.append(raised @ whiten)
+        # The ridge is the prior on amplitudes. It bounds them however alike the columns are.
+        self._gram = self._gram + np.eye(positions)
+        self._views = np.concatenate(views).T.copy()
+        expected = _expected(prior, positions)
+        spare = max(2, outputs // 8)
+        self._capacity = min(max(outputs - spare, min(expected, outputs)), 4 * expected + 16)
+        self._capacity = min(self._capacity, positions)
+        sharpness = 1.0 if prior.amplitudes == "complex" else 0.5
+        self._rules = Rules(
+            outputs=outputs,
+            expected=expected,
+            prices=_log_odds(prior, positions, self._capacity) / sharpness,
+            positive=prior.amplitudes == "positive",
+            guided=guided,
+            rounds=_rounds(outputs, positions, expected, self._capacity),
+            sharpness=sharpness,
+            doubt=15 / sharpness / max(1 - alike**2, 0.01) ** 1.5,
+        )
+
+    def solve(self, z: FloatArray, echoes: FloatArray, converged: BoolArray) -> None:
+        """Fill `echoes`, which start as zeros, and `converged`. Threads may call this together."""
+        fit, guide = new_fit(self._gram, self._capacity), new_fit(self._guide, self._capacity)
+        slots = np.zeros((2, self._capacity), np.int64)
+        scratch = Scratch(*np.ones((2, len(self._gram))), *slots, np.zeros(1, np.int64))
+        step = max(_BLOCK_VALUES // self._views.shape[1], 128)
+        for start in range(0, len(z), step):
+            block = slice(start, start + step)
+            views = z[block] @ self._views
+            costs = np.zeros(len(views))
+            decode_block(views, fit, guide, self._rules, scratch, self._unit, echoes[block], costs)
+            converged[block] = costs == 0
+            if costs.any():
+                self._replace_dense(views[:, : self._rules.outputs], costs, echoes[block])
+
+    def _replace_dense(self, white: FloatArray, costs: FloatArray, echoes: FloatArray) -> None:
+        """Give the Wiener estimate to frames that small echoes everywhere explain better."""
+        failed = np.flatnonzero(costs)
+        energy = abs(white[failed]) ** 2
+        level = energy.sum(axis=1, keepdims=True) / max(self._powers.sum(), 1)
+        variance = 1 + level * self._powers
+        dense = (np.log(variance) + energy / variance).sum(axis=1) < costs[failed]
+        estimate = (white[failed] * level / variance)[dense] @ self._columns.conj() * self._unit
+        echoes[failed[dense]] = estimate.clip(min=0) if self._rules.positive else estimate
+
+
+def _whitened(matrix: FloatArray, noise: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """A transform that makes the noise white and the rows orthogonal, those rows, and their power."""
+    floor = float((abs(matrix) ** 2).sum(axis=0).max()) / _BEST_SNR or 1.0
+    variances, axes = np.linalg.eigh(noise)
+    whiten = axes.conj().T / np.sqrt(variances.clip(floor))[:, np.newaxis]
+    white = whiten @ matrix
+    powers, axes = np.linalg.eigh(white @ white.conj().T)
+    return axes.conj().T @ whiten, axes.conj().T @ white, powers.clip(0)
+
+
+def _coherence(gram: FloatArray) -> float:
+    """How alike a typical column and its nearest other are."""
+    norms = np.sqrt(gram.diagonal().real).clip(1e-30)
+    alike = abs(gram) / norms / norms[:, np.newaxis]
+    np.fill_diagonal(alike, 0)
+    return float(np.median(alike.max(axis=1)))
+
+
+def _guide_weights(powers: FloatArray) -> FloatArray:
+    """Weights on the measurements' powers, scaled to leave unit noise in a column's direction."""
+    weights = 1 / (powers + _GUIDE_SNR)
+    return weights * (weights * powers).sum() / (weights**2 * powers).sum()
+
+
+def _expected(prior: Prior, positions: int) -> int:
+    if prior.sparsity is None:
+        return min(prior.echoes, positions)
+    mean = positions * (1 - prior.sparsity)
+    return min(math.ceil(mean + 2 * math.sqrt(mean * prior.sparsity)), positions)
+
+
+def _log_odds(prior: Prior, positions: int, capacity: int) -> FloatArray:
+    """Minus the log probability of a given set of 0, 1, 2, ... positions, against the empty set."""
+    count = np.arange(capacity)
+    if prior.sparsity is None:
+        # Every number of echoes up to the expected one is equally likely.
+        steps = np.log((positions - count) / (count + 1)) + _SURPRISE * (count >= prior.echoes)
+    else:
+        steps = np.full(capacity, math.log(max(prior.sparsity, 1e-3) / (1 - prior.sparsity)))
+    # Positive amplitudes are twice as dense on the half that they cover.
+    return np.cumulative_sum(
+        steps - math.log(2) * (prior.amplitudes == "positive"), include_initial=True
+    )
+
+
+def _rounds(outputs: int, positions: int, expected: int, capacity: int) -> int:
+    """Restarts are worth most where outputs are few, and there they also cost least."""
+    return 300
