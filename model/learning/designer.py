@@ -16,7 +16,8 @@ from sparserx.model.fixed.front_end import quantise_front_end, run_front_end
 from sparserx.model.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from sparserx.model.design.core import CoreOptions, Schedule
+    from sparserx.model.design.core import CoreOptions
+    from sparserx.model.design.schedule import Schedule
 
 __all__ = ["Learned", "build_design", "learn_design", "quantise_design"]
 

@@ -2,11 +2,10 @@
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from sparserx.model.design import Filter, Signal
 from sparserx.model.design.compression import CompressionOptions
-from sparserx.model.fixed.arithmetic import limits
+from sparserx.model.learning.filter_grid import on_grid
 from sparserx.model.learning.filter_loss import FilterLoss, faintest_power
 from sparserx.model.learning.filter_shapes import Shape, pulse_spectrum, random_phase_taps, shapes
 from sparserx.model.progress import Progress, silent
@@ -66,7 +65,7 @@ def _train(
     for step in range(steps + 1):
         optimiser.param_groups[0]["lr"] = 0.2 * (1 - step / (steps + 1))
         taps = torch.fft.ifft(weights * torch.fft.fft(latent))
-        taps = _on_grid(taps if signal.parts == 2 else taps.real, tap_bits)
+        taps = on_grid(taps if signal.parts == 2 else taps.real, tap_bits)
         value = loss(taps[index])
         if value.item() < best[0]:
             best = (value.item(), taps.detach().numpy())
@@ -75,16 +74,3 @@ def _train(
             value.backward()
             optimiser.step()
     return best[0], start.replace(taps=best[1])
-
-
-def _on_grid(taps: Tensor, bits: int) -> Tensor:
-    """Taps rounded to this many bits, through which gradients pass unchanged."""
-    parts = torch.view_as_real(taps) if taps.is_complex() else taps
-    if bits == 1:
-        scaled = parts / parts.abs().mean()
-        rounded = torch.where(scaled < 0, -1.0, 1.0)
-    else:
-        scaled = parts * limits(bits)[1] / parts.abs().max()
-        rounded = scaled.round()
-    parts = rounded + (scaled - scaled.detach())
-    return torch.view_as_complex(parts) if taps.is_complex() else parts

@@ -42,7 +42,7 @@ def decode_block(
         scratch.seed[0] = 1
         find(fit, guide, Frame(view[outputs:], energy, view[-size:]), rules, scratch)
         count = fit.count[0]
-        if misfit(fit, rules) > NOISE_SLACK or (count > rules.expected and outputs - count < 4):
+        if misfit(fit, rules) > NOISE_SLACK or count > rules.trusted:
             costs[index] = cost(fit, rules)
         elif weakest(fit)[1] < rules.doubt:
             average(fit, rules, scratch, found)

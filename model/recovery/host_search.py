@@ -33,6 +33,8 @@ class Rules(NamedTuple):
 
     outputs: int
     expected: int
+    trusted: int
+    """More echoes than this could fit a frame by chance."""
     prices: FloatArray
     """The cost of a given set of 0, 1, 2, ... positions."""
     positive: bool
@@ -130,7 +132,7 @@ def _settled(fit: Fit, rules: Rules) -> bool:
     spare = rules.outputs - count
     if misfit(fit, rules) > 1.2 + 4 / math.sqrt(max(spare, 1)):
         return False
-    return count <= rules.expected or (spare > 3 and weakest(fit)[1] > _CERTAIN)
+    return count <= rules.expected or (count <= rules.trusted and weakest(fit)[1] > _CERTAIN)
 
 
 @compiled
@@ -179,7 +181,7 @@ def find(fit: Fit, guide: Fit, frame: Frame, rules: Rules, scratch: Scratch) -> 
             present = cost(fit, rules)
             if present < best_cost - 0.1:
                 best_cost, best_count, failures = present, fit.count[0], 0
-                best_misfit = misfit(fit, rules) if 2 * best_count <= rules.outputs else 1e300
+                best_misfit = misfit(fit, rules) if best_count <= rules.trusted else 1e300
                 for echo in range(best_count):
                     scratch.best[echo] = fit.positions[echo]
             if not _drop_one(fit, rules, rules.expected):

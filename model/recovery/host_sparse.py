@@ -15,7 +15,7 @@ __all__ = ["SparseSolver"]
 _BEST_SNR = 1e10
 """Residuals are differences of energies, so double precision resolves little more than this."""
 _GUIDE_SNR = 300.0
-"""The guide gives equal weight to every measurement in which an echo has this much over the noise."""
+"""The guide weighs alike all measurements in which echoes have this much power over the noise."""
 _SURPRISE = math.log(20)
 """How much less likely each echo beyond the expected number makes a frame."""
 _BLOCK_VALUES = 1 << 16
@@ -51,10 +51,12 @@ class SparseSolver:
         spare = max(2, outputs // 8)
         self._capacity = min(max(outputs - spare, min(expected, outputs)), 4 * expected + 16)
         self._capacity = min(self._capacity, positions)
+        strong = (self._powers > _GUIDE_SNR).sum()
         sharpness = 1.0 if prior.amplitudes == "complex" else 0.5
         self._rules = Rules(
             outputs=outputs,
             expected=expected,
+            trusted=max(expected + 1, int(0.55 * strong)),
             prices=_log_odds(prior, positions, self._capacity) / sharpness,
             positive=prior.amplitudes == "positive",
             guided=guided,
@@ -90,7 +92,7 @@ class SparseSolver:
 
 
 def _whitened(matrix: FloatArray, noise: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """A transform that makes the noise white and the rows orthogonal, those rows, and their power."""
+    """The transform to white noise and orthogonal rows, those rows, and their powers."""
     floor = float((abs(matrix) ** 2).sum(axis=0).max()) / _BEST_SNR or 1.0
     variances, axes = np.linalg.eigh(noise)
     whiten = axes.conj().T / np.sqrt(variances.clip(floor))[:, np.newaxis]

@@ -127,7 +127,7 @@ def add(fit: Fit, position: int) -> None:
 
 @compiled
 def remove(fit: Fit, echo: int) -> None:
-    """Reflect the basis so that only its last row needs this echo. The last echo takes its place."""
+    """Reflect the basis so that only its last row needs this echo. The last echo fills the gap."""
     size, last = len(fit.norms), fit.count[0] - 1
     own, width = size + echo, size + last + 1
     lost, final, match, room = fit.basis[-1], fit.basis[last], fit.match, fit.room
