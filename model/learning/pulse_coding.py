@@ -1,0 +1,330 @@
+"""Fits a few echoes of a known pulse to full-rate frames, and improves the pulse from the fit.
+
+Positions follow `edges = "cut"`: an echo at position n starts at sample `n - (len(pulse) - 1)`.
+Samples that are not `valid` (clipped ones) take no part in a fit, like those beyond the gate.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+from numba import njit
+
+from sparserx.model.arrays import BoolArray, FloatArray, IntArray
+
+__all__ = ["EchoFit", "fit_echoes", "improve_pulse"]
+
+_LEAST_VISIBLE = 1e-9
+"""An echo needs this much of its energy in view, and apart from the echoes already fitted."""
+_DAMPING = 0.03
+
+
+@dataclass(frozen=True)
+class EchoFit:
+    positions: IntArray
+    """(frames, most echoes in any frame). A frame uses its first `counts` entries."""
+    amplitudes: FloatArray
+    counts: IntArray
+    residual: FloatArray
+    strongest: FloatArray
+    """(frames,): the energy that the best single echo explains."""
+
+    @property
+    def used(self) -> BoolArray:
+        return np.arange(self.positions.shape[1]) < self.counts[:, np.newaxis]
+
+    @property
+    def misfit(self) -> FloatArray:
+        """(frames,): the energy left over."""
+        return (abs(self.residual) ** 2).sum(axis=1)
+
+
+def fit_echoes(
+    frames: FloatArray,
+    valid: BoolArray,
+    pulse: FloatArray,
+    *,
+    least: float,
+    relative: float = 0,
+    most: int,
+    retries: int = 0,
+) -> EchoFit:
+    """Add, drop and move echoes in each frame until no step pays.
+
+    An echo must explain `least` energy, and `relative` times that of the frame's strongest.
+    Close echoes can trap that descent, so up to `retries` times a frame it is shaken loose.
+    """
+    positions = np.zeros((len(frames), most), np.int64)
+    amplitudes = np.zeros(positions.shape, frames.dtype)
+    counts, strongest = np.zeros(len(frames), np.int64), np.zeros(len(frames))
+    residual = np.ascontiguousarray(frames * valid)
+    pulse = pulse.astype(frames.dtype)
+    likeness = abs(np.correlate(pulse, pulse, "full"))[len(pulse) - 1 :]
+    reach = int(np.flatnonzero(likeness > 0.2 * likeness[0])[-1])
+    for i, weights in enumerate(valid.astype(float)):
+        match = np.correlate(residual[i], pulse, "full")
+        energy = np.correlate(weights, abs(pulse) ** 2, "full")
+        strongest[i] = (abs(match) ** 2 / np.maximum(energy, _LEAST_VISIBLE)).max()
+        price = max(least, relative * strongest[i])
+        # Echoes are no larger than about the strongest, which keeps crowded fits well posed.
+        ridge = max(least / 16 / (strongest[i] + least + 1e-30), 1e-11)
+        descend = partial(_descend, residual[i], weights, pulse, match, energy, ridge, price, most)
+        places, sizes, residual[i], _ = _shaken(descend, reach, retries if reach else 0)
+        counts[i] = len(places)
+        positions[i, : len(places)], amplitudes[i, : len(places)] = places, sizes
+    width = max(counts.max(), 1)
+    return EchoFit(positions[:, :width], amplitudes[:, :width], counts, residual, strongest)
+
+
+_Descent = tuple[IntArray, FloatArray, FloatArray, float]
+"""Positions, amplitudes, residual, and the cost: the residual's energy plus the echoes' price."""
+
+
+def _shaken(descend: Callable[[IntArray], _Descent], reach: int, retries: int) -> _Descent:
+    """The best descent from nothing, or from its result with some crowded echoes split in two."""
+    best = descend(np.zeros(0, np.int64))
+    starts = _splits(best[0], reach)
+    for _ in range(retries):
+        if (start := next(starts, None)) is None:
+            break
+        trial = descend(start)
+        if trial[3] < 0.999 * best[3]:
+            best, starts = trial, _splits(trial[0], reach)
+    return best
+
+
+def _splits(positions: IntArray, reach: int) -> Iterator[IntArray]:
+    places = sorted(positions.tolist())
+    near = [b - a <= reach + 2 for a, b in pairwise(places)]
+    for run, step in [(1, 1), (2, 1), (3, 1), (1, reach // 2 + 1), (2, reach // 2 + 1)]:
+        for i in range(len(places) - run + 1):
+            if all(near[i : i + run - 1]) and any(near[max(i - 1, 0) : i + 1]):
+                halves = {place + side for place in places[i : i + run] for side in (-step, step)}
+                yield np.array(sorted(halves.union(places[:i], places[i + run :])))
+
+
+@njit(cache=True, fastmath=True)
+def _descend(
+    frame: FloatArray,
+    weights: FloatArray,
+    pulse: FloatArray,
+    match: FloatArray,
+    energy: FloatArray,
+    ridge: float,
+    price: float,
+    most: int,
+    start: IntArray,
+) -> _Descent:
+    """Stepwise regression by the sweep operator, from the positions in `start`.
+
+    For each position, `match` is its product with the residual, `energy` the part of it that the
+    chosen echoes do not span, and `mix[i]` its coefficient on chosen echo i. `inverse` is the
+    inverse of the chosen echoes' Gram matrix.
+    """
+    match, energy, size, length = match.copy(), energy + ridge, len(match), len(pulse)
+    positions, amplitudes = np.zeros(most, np.int64), np.zeros(most, match.dtype)
+    mix, inverse = np.empty((most, size), match.dtype), np.empty((most, most), match.dtype)
+    count = 0
+    for step in range(6 * most + 20):
+        if step < len(start):
+            drop, add = -1, start[step]
+            if not (0 <= add < size and count < most and energy[add] > _LEAST_VISIBLE):
+                continue
+        else:
+            drop, add = _move(match, energy, mix, inverse, positions, amplitudes, count, price)
+            if drop < 0 and add < 0:
+                break
+        if drop >= 0:
+            count -= 1
+            _drop(drop, count, match, energy, mix, inverse, positions, amplitudes)
+        if add >= 0:
+            overlap = np.zeros(size, match.dtype)
+            for sample in range(max(add - length + 1, 0), min(add + 1, len(weights))):
+                value = weights[sample] * pulse[sample - add + length - 1].conjugate()
+                for k in range(length):
+                    overlap[sample + k] += value * pulse[length - 1 - k]
+            overlap[add] += ridge
+            positions[count] = add
+            _add(overlap, count, match, energy, mix, inverse, positions, amplitudes)
+            count += 1
+    residual, cost = frame.copy(), price * count
+    for i in range(count):
+        first = positions[i] - length + 1
+        for sample in range(max(first, 0), min(first + length, len(frame))):
+            residual[sample] -= weights[sample] * amplitudes[i] * pulse[sample - first]
+    for value in residual:
+        cost += value.real**2 + value.imag**2
+    return positions[:count], amplitudes[:count], residual, cost
+
+
+@njit(cache=True, fastmath=True)
+def _move(
+    match: FloatArray,
+    energy: FloatArray,
+    mix: FloatArray,
+    inverse: FloatArray,
+    positions: IntArray,
+    amplitudes: FloatArray,
+    count: int,
+    price: float,
+) -> tuple[int, int]:
+    """The echo to drop and the position to add, either of which may be -1."""
+    drop, add, saving = -1, -1, 0.0
+    for i in range(count):
+        cost = abs(amplitudes[i]) ** 2 / inverse[i, i].real
+        if price - cost > saving:
+            drop, saving = i, price - cost
+    if drop >= 0:
+        return drop, -1
+    if count < len(positions):
+        place, gain = _best(match, energy, match, match[0], 0.0)
+        if gain > price:
+            return -1, place
+    saving = 0.01 * price
+    for i in range(count):
+        scale = 1 / inverse[i, i].real
+        place, gain = _best(match, energy, mix[i], amplitudes[i] * scale, scale)
+        gain -= abs(amplitudes[i]) ** 2 * scale
+        if gain > saving and place != positions[i]:
+            drop, add, saving = i, place, gain
+    return drop, add
+
+
+@njit(cache=True, fastmath=True)
+def _best(
+    match: FloatArray, energy: FloatArray, mix: FloatArray, share: complex, scale: float
+) -> tuple[int, float]:
+    """The position that explains most once the echo behind `mix` is taken out (if `scale`)."""
+    best, most = -1, 0.0
+    for n in range(len(match)):
+        product, free = match[n], energy[n]
+        if scale:
+            product += mix[n].conjugate() * share
+            free += (mix[n].real ** 2 + mix[n].imag ** 2) * scale
+        gain = product.real**2 + product.imag**2
+        if gain > most * free and free > _LEAST_VISIBLE:
+            best, most = n, gain / free
+    return best, most
+
+
+@njit(cache=True, fastmath=True)
+def _add(
+    overlap: FloatArray,
+    new: int,
+    match: FloatArray,
+    energy: FloatArray,
+    mix: FloatArray,
+    inverse: FloatArray,
+    positions: IntArray,
+    amplitudes: FloatArray,
+) -> None:
+    place, row = positions[new], mix[new]
+    scale = 1 / energy[place]
+    amplitudes[new] = amplitude = match[place] * scale
+    for n in range(len(row)):
+        row[n] = overlap[n]
+    for i in range(new):
+        _subtract(row, overlap[positions[i]], mix[i])
+    for n in range(len(row)):
+        match[n] -= row[n].conjugate() * amplitude
+        energy[n] -= (row[n].real ** 2 + row[n].imag ** 2) * scale
+        row[n] *= scale
+    for i in range(new):
+        for k in range(new):
+            inverse[i, k] += mix[i, place] * mix[k, place].conjugate() * scale
+    for i in range(new):
+        part = mix[i, place]
+        inverse[i, new], inverse[new, i] = -part * scale, -part.conjugate() * scale
+        amplitudes[i] -= part * amplitude
+        _subtract(mix[i], part, row)
+    inverse[new, new] = scale
+
+
+@njit(cache=True, fastmath=True)
+def _drop(
+    old: int,
+    last: int,
+    match: FloatArray,
+    energy: FloatArray,
+    mix: FloatArray,
+    inverse: FloatArray,
+    positions: IntArray,
+    amplitudes: FloatArray,
+) -> None:
+    row, scale = mix[old], 1 / inverse[old, old].real
+    for i in range(last + 1):
+        if i != old:
+            part = inverse[i, old] * scale
+            amplitudes[i] -= part * amplitudes[old]
+            _subtract(mix[i], part, row)
+            _subtract(inverse[i], part, inverse[old])
+    for n in range(len(row)):
+        match[n] += row[n].conjugate() * amplitudes[old] * scale
+        energy[n] += (row[n].real ** 2 + row[n].imag ** 2) * scale
+        row[n] = mix[last, n]
+    for i in range(last):
+        inverse[old, i], inverse[i, old] = inverse[last, i], inverse[i, last]
+    inverse[old, old] = inverse[last, last]
+    positions[old], amplitudes[old] = positions[last], amplitudes[last]
+
+
+@njit(cache=True, fastmath=True)
+def _subtract(row: FloatArray, factor: complex, other: FloatArray) -> None:
+    # Most echoes do not overlap, so most factors are zero.
+    if factor != 0:
+        for n in range(len(row)):
+            row[n] -= factor * other[n]
+
+
+def improve_pulse(
+    fit: EchoFit, valid: BoolArray, pulse: FloatArray, margin: int
+) -> tuple[FloatArray, FloatArray]:
+    """A better pulse, `margin` samples longer at each end, and the variance of each sample.
+
+    It is one Gauss-Newton step in which the amplitudes follow the pulse (variable projection).
+    Frames that fit worse than most count for less.
+    """
+    wide = np.pad(pulse, margin).astype(fit.residual.dtype)
+    frames, most = fit.positions.shape
+    power = fit.misfit / valid.shape[1]
+    trust = 1 / np.maximum(power, max(np.median(power), 1 / 12))
+    normal, slope = np.zeros((len(wide),) * 2, wide.dtype), np.zeros_like(wide)
+    cross = np.zeros((frames, most, len(wide)), wide.dtype)
+    gram = np.zeros((frames, most, most), wide.dtype)
+    for i, count in enumerate(fit.counts):
+        starts = fit.positions[i, :count] - (len(pulse) - 1 + margin)
+        echoes, weights = fit.amplitudes[i, :count].copy(), trust[i] * valid[i]
+        _gather(starts, echoes, weights, fit.residual[i], wide, normal, slope, cross[i], gram[i])
+    gram += 1e-9 * trust[:, np.newaxis, np.newaxis] * np.eye(most)
+    followed = np.linalg.solve(gram, cross)[fit.used]
+    seen = normal.diagonal().real + 1e-9
+    normal += np.diag(1e-6 * seen + 1e-9) - (1 - _DAMPING) * cross[fit.used].conj().T @ followed
+    return wide + np.linalg.solve(normal, slope), 1 / seen
+
+
+@njit(cache=True, fastmath=True)
+def _gather(
+    starts: IntArray,
+    echoes: FloatArray,
+    weights: FloatArray,
+    residual: FloatArray,
+    pulse: FloatArray,
+    normal: FloatArray,
+    slope: FloatArray,
+    cross: FloatArray,
+    gram: FloatArray,
+) -> None:
+    """Add a frame's `X'X`, `X'r`, `D'X` and `D'D`: `X @ pulse` and `D @ echoes` are both the fit."""
+    for a in range(len(starts)):
+        first, last = max(-starts[a], 0), min(len(pulse), len(weights) - starts[a])
+        for k in range(first, last):
+            slope[k] += weights[starts[a] + k] * echoes[a].conjugate() * residual[starts[a] + k]
+        for b in range(len(starts)):
+            lag = starts[a] - starts[b]
+            for k in range(max(first, -lag), min(last, len(pulse) - lag)):
+                weight = weights[starts[a] + k]
+                normal[k, k + lag] += weight * echoes[a].conjugate() * echoes[b]
+                cross[a, k + lag] += weight * pulse[k].conjugate() * echoes[b]
+                gram[a, b] += weight * pulse[k].conjugate() * pulse[k + lag]
