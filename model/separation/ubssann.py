@@ -22,14 +22,14 @@ READINGS: dict[Reading, str] = {
     "component": "one step for each source, of that source alone",
     "repeated": "as many steps of the whole vector as there are sources",
 }
-"""What the paper's update may do at each sigma."""
+"""What the paper's update may do at each sigma. `component` scores best, so it is the default."""
 
 
 def ubssann(
     matrix: FloatArray,
     mixtures: FloatArray,
     *,
-    reading: Reading = "vector",
+    reading: Reading = "component",
     factor: float = 0.6,
     sigma_min: float = SIGMA_MIN,
     most: int | None = None,
