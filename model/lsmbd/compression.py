@@ -1,0 +1,118 @@
+"""Stage two: the compression filter, trained through the encoder with the pulse held still."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparserx.model.arrays import FloatArray
+from sparserx.model.design import Filter
+from sparserx.model.lsmbd.encoder import Encoder
+from sparserx.model.lsmbd.examples import Examples, set_errors_db
+from sparserx.model.lsmbd.settings import FILTER_TRAINING, Training, Unfolding
+from sparserx.model.lsmbd.toeplitz import compress
+from sparserx.model.lsmbd.training import PLAIN_JOB, History, Job, Task, to_device, train
+
+__all__ = ["FilterTask", "Trained", "learn_filters", "random_filter", "shortened"]
+
+
+def random_filter(samples: int, outputs: int, rng: np.random.Generator, stride: int = 1) -> Filter:
+    """Gaussian taps of unit norm: GS-MBD's filter, and where LS-MBD starts."""
+    taps = rng.standard_normal(samples + (outputs - 1) * stride)
+    return Filter(taps=taps / np.linalg.norm(taps), stride=stride, samples=samples, outputs=outputs)
+
+
+def shortened(longer: Filter, outputs: int) -> Filter:
+    """The warm start: the taps behind a trained filter's first outputs."""
+    taps = longer.taps[: longer.samples + (outputs - 1) * longer.stride]
+    return longer.replace(taps=taps / np.linalg.norm(taps), outputs=outputs)
+
+
+class FilterTask(Task):
+    """Filters of one stride and any lengths, trained so that an encoder finds the echoes."""
+
+    def __init__(self, starts: Sequence[Filter], examples: Examples) -> None:
+        self.starts = starts
+        self.positions = examples.dictionary.shape[1]
+        self.atoms = self.tensor(examples.dictionary.T)
+        self._frames, self._echoes = self.tensor(examples.frames), self.tensor(examples.echoes)
+        self._used_taps = self._padded([np.ones(len(start.taps)) for start in starts])
+        self._used_outputs = self._padded([np.ones(start.outputs) for start in starts])
+        self.weights = [self._padded([start.taps for start in starts])]
+        self.settings: object = [(start.outputs, start.stride) for start in starts]
+
+    def tensor(self, values: FloatArray) -> Tensor:
+        return to_device(values, self.positions)
+
+    def _padded(self, rows: list[FloatArray]) -> Tensor:
+        return torch.nn.utils.rnn.pad_sequence([self.tensor(row) for row in rows], batch_first=True)
+
+    def compress(self, frames: Tensor) -> Tensor:
+        """(runs, frames, outputs), with zeros after the last output of a shorter filter."""
+        z = compress(self.weights[0] * self._used_taps, frames, self.starts[0].stride)
+        return z * self._used_outputs[:, None]
+
+    @abstractmethod
+    def encode(self, z: Tensor) -> Tensor:
+        """(runs, frames, positions) echoes."""
+
+    def recover(self, frames: FloatArray) -> FloatArray:
+        with torch.no_grad():
+            return self.encode(self.compress(self.tensor(frames))).cpu().numpy()
+
+    def loss(self, epoch: int, frames: Tensor) -> Tensor:
+        errors = self.encode(self.compress(self._frames[frames])) - self._echoes[frames]
+        return errors.square().sum(dim=-1).mean(dim=-1) / 2
+
+
+class _TiedTask(FilterTask):
+    name = "LS-MBD"
+
+    def __init__(
+        self,
+        starts: Sequence[Filter],
+        unfoldings: Sequence[Unfolding],
+        examples: Examples,
+        validation: Examples,
+    ) -> None:
+        super().__init__(starts, examples)
+        self.settings = (self.settings, list(unfoldings))
+        self._encoder, self._validation = Encoder(unfoldings, self.atoms), validation
+
+    def encode(self, z: Tensor) -> Tensor:
+        return self._encoder(self.compress(self.atoms).mT, z)
+
+    def review(self, epoch: int) -> list[float]:
+        runs = self.recover(self._validation.frames)
+        return [float(set_errors_db(self._validation.echoes, run).mean()) for run in runs]
+
+
+@dataclass(frozen=True)
+class Trained:
+    filter: Filter
+    """From the epoch that did best on the validation frames."""
+    validation_db: FloatArray
+    """For each epoch."""
+    history: History
+    """Shared by the filters that trained side by side."""
+
+
+def learn_filters(
+    starts: Sequence[Filter],
+    unfoldings: Sequence[Unfolding],
+    examples: Examples,
+    validation: Examples,
+    *,
+    training: Training = FILTER_TRAINING,
+    job: Job = PLAIN_JOB,
+) -> list[Trained]:
+    """Train each start through the encoder that has its unfolding."""
+    history = train(_TiedTask(starts, unfoldings, examples, validation), training, job)
+    trained = []
+    for run, (start, errors) in enumerate(zip(starts, np.transpose(history.reviews), strict=True)):
+        taps = history.taps[errors.argmin()][run, : len(start.taps)].numpy()
+        trained.append(Trained(start.replace(taps=taps), errors, history))
+    return trained

@@ -1,0 +1,47 @@
+"""The paper's learner as a step of the design flow."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sparserx.model.design import Filter, Signal
+from sparserx.model.errors import InputError
+from sparserx.model.lsmbd.compression import learn_filters, random_filter
+from sparserx.model.lsmbd.examples import SET, Examples
+from sparserx.model.lsmbd.fista import peak_amplitude
+from sparserx.model.lsmbd.settings import FILTER_TRAINING, Unfolding, short_training
+from sparserx.model.lsmbd.training import Job
+from sparserx.model.progress import Progress, silent
+
+__all__ = ["learn_filter"]
+
+
+def learn_filter(
+    signal: Signal,
+    outputs: int,
+    *,
+    stride: int = 1,
+    epochs: int = FILTER_TRAINING.epochs,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Filter:
+    """Stage two, on noiseless frames drawn from a signal whose pulse is already learned."""
+    if signal.parts == 2:
+        raise InputError('The learner "ls-mbd" is for real samples. For I/Q, use "sparserx".')
+    rng = np.random.default_rng(seed)
+    training = FILTER_TRAINING if epochs >= FILTER_TRAINING.epochs else short_training(epochs)
+    unfolding = Unfolding(amplitudes=signal.prior.amplitudes)
+
+    def examples(count: int) -> Examples:
+        echoes = signal.prior.draw(count, signal.positions, rng) / peak_amplitude(signal.prior)
+        return Examples.encode(signal.dictionary, echoes @ signal.dictionary.T, unfolding)
+
+    (trained,) = learn_filters(
+        [random_filter(signal.samples, outputs, rng, stride)],
+        [replace(unfolding, penalty=0.25, decay=0.9992)],
+        examples(training.frames),
+        examples(5 * SET),
+        training=replace(training, epochs=epochs),
+        job=Job(seed, progress),
+    )
+    return trained.filter

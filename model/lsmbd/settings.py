@@ -1,0 +1,81 @@
+"""The paper's settings, which are the defaults."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from sparserx.model.arrays import FloatArray
+from sparserx.model.design.signal import Amplitudes
+
+__all__ = [
+    "FILTER_TRAINING",
+    "PULSE_TRAINING",
+    "UNFOLDING",
+    "Training",
+    "Unfolding",
+    "short_training",
+]
+
+
+@dataclass(frozen=True)
+class Unfolding:
+    """FISTA, whose threshold in iteration t is `step * penalty * decay**t`."""
+
+    iterations: int = 15_000
+    step: float = 0.05
+    """The paper's alpha. A matrix that it would make unstable gets the longest stable step."""
+    penalty: float = 0.1
+    """The paper's lambda."""
+    decay: float = 0.99937
+    """The paper's c."""
+    amplitudes: Amplitudes = "positive"
+    """Positive amplitudes get a ReLU, and others a two-sided threshold."""
+    traced: int = 100
+    """How many of the last iterations the gradient goes through."""
+
+    @property
+    def penalties(self) -> FloatArray:
+        return self.penalty * self.decay ** np.arange(self.iterations)
+
+    @property
+    def momenta(self) -> FloatArray:
+        return _momenta(self.iterations)
+
+
+@cache
+def _momenta(iterations: int) -> FloatArray:
+    s = [1.0]
+    for _ in range(iterations):
+        s.append((1 + (1 + 4 * s[-1] ** 2) ** 0.5) / 2)
+    return (np.array(s[:-1]) - 1) / s[1:]
+
+
+@dataclass(frozen=True)
+class Training:
+    """Adam, at a learning rate that falls by a tenth every `period` epochs."""
+
+    frames: int
+    rate: float
+    epsilon: float
+    epochs: int = 1_000
+    period: int = 100
+    batch: int = 100
+    unit_gradient: bool = False
+    """Give every batch the same weight. The paper does not, and there a batch with one badly
+    decoded frame has a gradient a thousand times longer than the rest."""
+
+    def rate_at(self, epoch: int) -> float:
+        return self.rate * 0.9 ** (epoch // self.period)
+
+
+UNFOLDING = Unfolding()
+PULSE_TRAINING = Training(frames=100, rate=0.03, epsilon=1e-2)
+FILTER_TRAINING = Training(frames=10_000, rate=1e-3, epsilon=1e-8)
+
+
+def short_training(epochs: int) -> Training:
+    """Filter training for a small share of the paper's epochs, in which its own barely moves."""
+    return replace(
+        FILTER_TRAINING, epochs=epochs, rate=1e-2, period=-(-epochs // 20), unit_gradient=True
+    )
