@@ -18,6 +18,8 @@ _GUIDE_SNR = 300.0
 """The guide weighs alike all measurements in which echoes have this much power over the noise."""
 _SURPRISE = math.log(20)
 """How much less likely each echo beyond the expected number makes a frame."""
+_SEARCH_WORK = 5e8
+"""Multiplications that fruitless restarts may spend on one frame."""
 _BLOCK_VALUES = 1 << 16
 """A block's inner products stay in the processor's cache."""
 
@@ -60,7 +62,7 @@ class SparseSolver:
             prices=_log_odds(prior, positions, self._capacity) / sharpness,
             positive=prior.amplitudes == "positive",
             guided=guided,
-            rounds=_rounds(outputs, positions, expected, self._capacity),
+            rounds=_rounds(prior, outputs, positions, self._capacity),
             sharpness=sharpness,
             doubt=15 / sharpness / max(1 - alike**2, 0.01) ** 1.5,
         )
@@ -136,6 +138,10 @@ def _log_odds(prior: Prior, positions: int, capacity: int) -> FloatArray:
     )
 
 
-def _rounds(outputs: int, positions: int, expected: int, capacity: int) -> int:
+def _rounds(prior: Prior, outputs: int, positions: int, capacity: int) -> int:
     """Restarts are worth most where outputs are few, and there they also cost least."""
-    return 300
+    expected = _expected(prior, positions)
+    needed = expected * math.log(max(positions / expected, 2))
+    needed *= 1.25 if prior.amplitudes == "signed" else 1
+    wanted = max(2000 * (needed / outputs) ** 8, 30)
+    return max(int(min(wanted, _SEARCH_WORK / (capacity**2 * positions), positions**2 * 5)), 2)
