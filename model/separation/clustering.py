@@ -45,7 +45,9 @@ def _draw_points(chunks: Iterable[FloatArray], stft: Stft | None) -> tuple[Float
     rng = np.random.default_rng(0)
     kept: list[FloatArray] = []
     seen = 0
-    for chunk in filter(np.any, chunks):
+    for chunk in chunks:
+        if (chunk == chunk[0]).all():
+            continue
         products, spreads = _bins(chunk, stft) if stft else _samples(chunk)
         spreads += _TIGHT
         keys = rng.exponential(size=len(spreads)) * spreads**2
@@ -70,7 +72,8 @@ def _samples(chunk: FloatArray) -> tuple[FloatArray, FloatArray]:
 
 def _bins(chunk: FloatArray, stft: Stft) -> tuple[FloatArray, FloatArray]:
     """The local covariances that are not zero, and the share of each off its main direction."""
-    spectra = stft.forward(chunk.T)
+    # An offset would look like one more source, and a very steady one.
+    spectra = stft.forward((chunk - chunk.mean(axis=0)).T)
     products = smooth(pair_products(np.moveaxis(spectra, 0, -1), imaginary=stft.iq))
     products = products.reshape(len(products), -1)
     diagonal = np.flatnonzero(np.equal(*np.triu_indices(chunk.shape[1])))

@@ -23,19 +23,19 @@ def rank(matrix: FloatArray) -> int:
 def check_matrix(matrix: FloatArray) -> None:
     """Refuse an (antennas, sources) matrix with an unheard source, or too low a rank."""
     if not np.isfinite(matrix).all():
-        raise InputError("The mixing matrix holds a NaN or an infinity. Replace it with a number.")
+        raise InputError("the mixing matrix holds a NaN or an infinity; replace it with a number")
     unheard = np.flatnonzero(~matrix.any(axis=0))
     if len(unheard):
         raise InputError(
-            f"Column {unheard[0] + 1} of the mixing matrix is all zero, so no channel receives "
-            "that source. Remove the column."
+            f"column {unheard[0] + 1} of the mixing matrix is all zero, so no channel receives "
+            "that source; remove the column"
         )
     found = rank(_unit(matrix))
     if found < min(matrix.shape):
         raise InputError(
-            f"The {len(matrix)} x {matrix.shape[1]} mixing matrix is rank-deficient (rank {found}, "
-            f"not {min(matrix.shape)}): a row or column is a combination of the others. Check the "
-            "matrix, or leave out the channel that repeats the others."
+            f"the {len(matrix)} x {matrix.shape[1]} mixing matrix is rank-deficient (rank {found}, "
+            f"not {min(matrix.shape)}): a row or column is a combination of the others; check the "
+            "matrix, or leave out the channel that repeats the others"
         )
 
 
@@ -48,8 +48,8 @@ def close_columns(matrix: FloatArray) -> list[str]:
     """A warning for each pair of sources that arrive from nearly the same direction."""
     angles = angles_between(matrix, matrix)
     return [
-        f"Columns {i + 1} and {j + 1} of the mixing matrix are close ({angles[i, j]:.1f} degrees "
-        "apart), so these two sources will leak into each other."
+        f"columns {i + 1} and {j + 1} of the mixing matrix are close ({angles[i, j]:.1f} degrees "
+        "apart), so these two sources will leak into each other"
         for i, j in np.argwhere(np.triu(angles < CLOSE_DEGREES, 1))
     ]
 

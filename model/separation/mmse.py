@@ -65,7 +65,7 @@ class Posterior:
         if sources > MOST_SOURCES:
             raise InputError(
                 f"mmse weighs every set of active sources, so it takes at most {MOST_SOURCES} "
-                f"sources, not {sources}. Choose another method, such as sl0."
+                f"sources, not {sources}; choose another method, such as rasr"
             )
         self._matrix, self._persistence = matrix, statistics.persistence
         self.supports = np.arange(1 << sources)[:, np.newaxis] >> np.arange(sources) & 1

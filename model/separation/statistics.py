@@ -4,15 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sparserx.model.arrays import FloatArray
+from sparserx.model.arrays import FloatArray, IntArray
 from sparserx.model.separation.gaussians import unpack_products
 from sparserx.model.separation.mmse import Posterior, Statistics
 
-__all__ = ["estimate_statistics"]
+__all__ = ["estimate_statistics", "spread_out", "typical_rms"]
 
 _FIT_WORDS = 1 << 21
 """Samples times supports in one round of the fit."""
 _RUN = 256
+_TYPICAL_SPARSITY = 0.8
 _ROUNDS = 60
 _SETTLED = 0.2
 """A round that gains less log likelihood than this is the last."""
@@ -33,16 +34,15 @@ def estimate_statistics(
     expected: Statistics | None = None,
     ordered: bool = False,
 ) -> Statistics:
-    """The statistics that explain the mixtures best.
+    """The statistics that explain the mixtures best. The mixtures must not be all zero.
 
     Simpler accounts are kept unless the data rejects them: first the `expected` one, and then
     sources that are all alike. If the samples are `ordered` in time, supports may persist.
     """
     sources = matrix.shape[1]
     mixtures = _excerpt(mixtures, int(np.clip(_FIT_WORDS >> sources, 2 * _RUN, 64 * _RUN)))
-    power = float(np.mean(abs(mixtures) ** 2))
-    rms = np.sqrt(power * len(matrix) / (0.2 * np.sum(abs(matrix) ** 2)))
-    start = Statistics.shared(sources, 0.8, rms, 0.1 * np.sqrt(power))
+    noise_rms = 0.1 * float(np.sqrt(np.mean(abs(mixtures) ** 2)))
+    start = Statistics.shared(sources, _TYPICAL_SPARSITY, typical_rms(matrix, mixtures), noise_rms)
     if ordered and _lasts(mixtures):
         start = replace(start, persistence=0.9)
     # Each free number must earn its place, by a margin that chance alone all but never gives.
@@ -57,12 +57,24 @@ def estimate_statistics(
     return (apart if earned else alike).statistics
 
 
+def typical_rms(matrix: FloatArray, mixtures: FloatArray) -> float:
+    """The amplitude of an active source, if sources are as sparse as they typically are."""
+    power = np.sum(abs(mixtures) ** 2) / (len(mixtures) * np.sum(abs(matrix) ** 2))
+    return float(np.sqrt(power / (1 - _TYPICAL_SPARSITY)))
+
+
 def _excerpt(mixtures: FloatArray, samples: int) -> FloatArray:
-    """Evenly spread runs of samples."""
-    if len(mixtures) <= samples:
-        return mixtures
-    starts = np.linspace(0, len(mixtures) - _RUN, samples // _RUN).astype(int)
-    return mixtures[(starts[:, np.newaxis] + np.arange(_RUN)).ravel()]
+    """Evenly spread runs of samples. Runs of digital silence would hide the noise."""
+    starts = np.arange(0, len(mixtures), _RUN)
+    starts = spread_out(
+        starts[np.logical_or.reduceat(mixtures.any(axis=1), starts)], samples // _RUN
+    )
+    return np.concatenate([mixtures[start : start + _RUN] for start in starts])
+
+
+def spread_out(starts: IntArray, most: int) -> IntArray:
+    """At most so many of the values, evenly spaced."""
+    return starts[np.linspace(0, len(starts) - 1, min(most, len(starts))).astype(int)]
 
 
 def _lasts(mixtures: FloatArray) -> bool:
