@@ -6,86 +6,168 @@ the least error, and spreads an echo over the places where it may be.
 
 import math
 
+import numpy as np
+
 from sparserx.model.arrays import FloatArray, IntArray
-from sparserx.model.recovery.host_search import Rules, Scratch, random
+from sparserx.model.recovery.host_search import WINDOW, Rules, Scratch, random
 from sparserx.model.recovery.host_support import (
-    SPANNED,
     Fit,
     add,
     amplitude,
     compiled,
+    gain,
     power,
     remove,
 )
 
 __all__ = ["average"]
 
+_SETTLING_SWEEPS = 8
 _SWEEPS = 40
-_NEGLIGIBLE = -12.0
+_NEGLIGIBLE = -20.0
 """A log probability, against the likeliest choice, that is not worth an exponential."""
 
 
 @compiled
 def average(fit: Fit, rules: Rules, scratch: Scratch, mean: FloatArray) -> None:
-    """Add the mean amplitudes to `mean`. Each of a few slots holds a position, or -1 for none."""
+    """Add the mean amplitudes to `mean`."""
     slots = scratch.kept[: min(max(fit.count[0], rules.expected) + 1, len(fit.positions))]
-    for slot in range(len(slots)):
-        slots[slot] = fit.positions[slot] if slot < fit.count[0] else -1
-    share = 1 / (_SWEEPS * len(slots))
-    for _ in range(_SWEEPS):
+    for sweep in range(_SETTLING_SWEEPS + _SWEEPS):
+        if rules.guided:
+            for start in range(-int(random(scratch.seed) * WINDOW), len(mean), WINDOW):
+                stop = min(start + WINDOW, len(mean))
+                _move_pair(fit, rules, scratch, max(start, 0), stop, len(slots))
+        _deal(fit, scratch, slots)
+        share = (sweep >= _SETTLING_SWEEPS) / (_SWEEPS * len(slots))
         for slot in range(len(slots)):
-            _move(fit, rules, scratch, slots, slot)
+            _move_one(fit, rules, scratch, slots[slot], len(slots))
             for echo in range(fit.count[0]):
                 mean[fit.positions[echo]] += share * amplitude(fit, echo)
 
 
 @compiled
-def _move(fit: Fit, rules: Rules, scratch: Scratch, slots: IntArray, slot: int) -> None:
-    before = slots[slot]
-    for echo in range(fit.count[0]):
-        if fit.positions[echo] == before:
-            if power(amplitude(fit, echo)) > 4 * rules.doubt * abs(fit.room[len(fit.norms) + echo]):
-                return
-            remove(fit, echo)
-            break
-    after = _draw(fit, rules, scratch, len(slots) - fit.count[0])
-    if after >= 0:
-        add(fit, after)
-    if after != before and rules.positive and not _all_positive(fit):
-        if after >= 0:
-            remove(fit, fit.count[0] - 1)
-        if before >= 0:
-            add(fit, before)
-    else:
-        slots[slot] = after
+def _deal(fit: Fit, scratch: Scratch, slots: IntArray) -> None:
+    """Shuffle the fit's positions into the slots, with -1 in the empty ones."""
+    for slot in range(len(slots)):
+        other = int(random(scratch.seed) * (slot + 1))
+        slots[slot] = slots[other]
+        slots[other] = fit.positions[slot] if slot < fit.count[0] else -1
 
 
 @compiled
-def _draw(fit: Fit, rules: Rules, scratch: Scratch, free_slots: int) -> int:
-    """A position for one more echo, or -1 for none, by its probability given the others."""
-    weights, count, top = scratch.favour, fit.count[0], 0.0
+def _move_one(fit: Fit, rules: Rules, scratch: Scratch, before: int, slots: int) -> None:
+    """Draw one slot's position, or none, given all the other echoes."""
+    size, chances, volumes = len(fit.norms), scratch.chances, scratch.volumes
+    for echo in range(fit.count[0]):
+        if fit.positions[echo] == before:
+            if power(amplitude(fit, echo)) > 4 * rules.doubt * abs(fit.room[size + echo]):
+                return
+            remove(fit, echo)
+            break
+    count = fit.count[0]
     price = rules.prices[count + 1] - rules.prices[count]
-    for n in range(len(weights)):
-        match, room = fit.match[n], fit.room[n]
-        usable = (room > SPANNED * fit.norms[n]) & ((match.real > 0) | (not rules.positive))
-        weights[n] = rules.sharpness * (power(match) / room - price) if usable else -1e300
-        top = max(top, weights[n])
-    total = 0.0
-    for n in range(len(weights)):
-        if weights[n] - top > _NEGLIGIBLE:
-            volume = fit.room[n] if rules.sharpness == 1 else math.sqrt(fit.room[n])
-            total += math.exp(weights[n] - top) / volume
-        weights[n] = total
-    drawn = random(scratch.seed) * (total + free_slots * math.exp(-top))
-    for n in range(len(weights)):
-        if drawn < weights[n]:
+    price += math.log(slots - count) / rules.sharpness
+    for n in range(size):
+        taken = gain(fit.match[n], fit.room[n], fit.norms[n], rules.positive)
+        chances[n], volumes[n] = taken - price if taken > 0 else -1e300, fit.room[n]
+    chances[size], volumes[size] = 0, 1
+    after, none = _draw(rules, scratch, size + 1), np.int64(-1)
+    _exchange(fit, rules, (before, none), (after if after < size else none, none))
+
+
+@compiled
+def _move_pair(fit: Fit, rules: Rules, scratch: Scratch, start: int, stop: int, most: int) -> None:
+    """Put one or two echoes in place of one or two in a window.
+
+    Close echoes of a band-limited pulse can only split, merge or step aside together.
+    """
+    first = second = np.int64(-1)
+    inside = 0
+    for echo in range(fit.count[0]):
+        position = fit.positions[echo]
+        if start <= position < stop:
+            inside += 1
+            turn = random(scratch.seed) * inside
+            if turn < 2:
+                first, second = (position, first) if turn < 1 else (first, position)
+    if random(scratch.seed) < 0.5:
+        second = np.int64(-1)
+    elif second < 0:
+        return
+    if first < 0:
+        return
+    for echo in range(fit.count[0] - 1, -1, -1):
+        if fit.positions[echo] == first or fit.positions[echo] == second:
+            remove(fit, echo)
+            inside -= 1
+    _weigh_pairs(fit, rules, scratch, start, stop, inside, most)
+    one, other = divmod(_draw(rules, scratch, (stop - start) ** 2), stop - start)
+    drawn = (start + one, start + other if other != one else -1)
+    _exchange(fit, rules, (first, second), drawn if one >= 0 else (first, second))
+
+
+@compiled
+def _weigh_pairs(
+    fit: Fit, rules: Rules, scratch: Scratch, start: int, stop: int, stayed: int, most: int
+) -> None:
+    """Fill a square table: single echoes on its diagonal, and pairs above it."""
+    count, width = fit.count[0], stop - start
+    # Each choice is weighted by the chance that a move back would pick its echoes.
+    single = rules.prices[count + 1] + math.log(stayed + 1) / rules.sharpness
+    double = rules.prices[min(count + 2, most)]
+    double += math.log((stayed + 1) * (stayed + 2) / 2) / rules.sharpness
+    for n in range(width**2):
+        scratch.chances[n] = -1e300
+    for one in range(start, stop):
+        match, room, cell = fit.match[one], fit.room[one], (one - start) * width - start
+        taken = gain(match, room, fit.norms[one], False)
+        if taken > 0 and not (rules.positive and match.real <= 0):
+            scratch.chances[cell + one], scratch.volumes[cell + one] = taken - single, room
+        for other in range(one + 1, stop if taken > 0 and count + 2 <= most else 0):
+            overlap = fit.gram[one, other]
+            for echo in range(count):
+                overlap -= fit.basis[echo, one].conjugate() * fit.basis[echo, other]
+            left_match = fit.match[other] - overlap.conjugate() * match / room
+            left_room = fit.room[other] - power(overlap) / room
+            more = gain(left_match, left_room, fit.norms[other], rules.positive)
+            if more > 0 and not (
+                rules.positive and (overlap * left_match / left_room - match).real > 0
+            ):
+                scratch.chances[cell + other] = taken + more - double
+                scratch.volumes[cell + other] = room * left_room
+
+
+@compiled
+def _draw(rules: Rules, scratch: Scratch, choices: int) -> int:
+    """One of the choices, each as likely as `(exp(chance) / volume) ** sharpness`, or -1."""
+    chances, top, total = scratch.chances, -1e200, 0.0
+    for n in range(choices):
+        top = max(top, chances[n])
+    for n in range(choices):
+        exponent = rules.sharpness * (chances[n] - top)
+        if exponent > _NEGLIGIBLE:
+            volume = scratch.volumes[n]
+            total += math.exp(exponent) / (volume if rules.sharpness == 1 else math.sqrt(volume))
+        chances[n] = total
+    drawn = random(scratch.seed) * total
+    for n in range(choices):
+        if drawn < chances[n]:
             return n
     return -1
 
 
 @compiled
-def _all_positive(fit: Fit) -> bool:
-    positive = True
-    for echo in range(fit.count[0]):
-        positive &= amplitude(fit, echo).real > 0
-    return positive
+def _exchange(fit: Fit, rules: Rules, removed: tuple[int, int], drawn: tuple[int, int]) -> None:
+    """Add the drawn positions, or the removed ones again if an amplitude would turn negative."""
+    count = fit.count[0]
+    for positions in (drawn, removed):
+        while fit.count[0] > count:
+            remove(fit, fit.count[0] - 1)
+        for position in positions:
+            if position >= 0:
+                add(fit, position)
+        allowed = True
+        for echo in range(fit.count[0] if rules.positive else 0):
+            allowed &= amplitude(fit, echo).real > 0
+        if allowed:
+            return

@@ -5,15 +5,15 @@ from numba import njit
 from sparserx.model.arrays import FloatArray
 from sparserx.model.recovery.host_average import average
 from sparserx.model.recovery.host_search import (
-    NOISE_SLACK,
     Frame,
     Rules,
     Scratch,
     cost,
+    explains,
     find,
-    misfit,
+    in_doubt,
 )
-from sparserx.model.recovery.host_support import OPTIONS, Fit, amplitude, power, weakest
+from sparserx.model.recovery.host_support import OPTIONS, Fit, amplitude, power
 
 __all__ = ["decode_block"]
 
@@ -42,9 +42,9 @@ def decode_block(
         scratch.seed[0] = 1
         find(fit, guide, Frame(view[outputs:], energy, view[-size:]), rules, scratch)
         count = fit.count[0]
-        if misfit(fit, rules) > NOISE_SLACK or count > rules.trusted:
+        if not explains(fit, rules):
             costs[index] = cost(fit, rules)
-        elif weakest(fit)[1] < rules.doubt:
+        elif in_doubt(fit, rules, scratch):
             average(fit, rules, scratch, found)
             for n in range(size):
                 found[n] *= unit

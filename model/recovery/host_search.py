@@ -19,13 +19,18 @@ from sparserx.model.recovery.host_support import (
     weakest,
 )
 
-__all__ = ["Frame", "Rules", "Scratch", "cost", "find", "misfit", "random"]
+__all__ = ["WINDOW", "Frame", "Rules", "Scratch", "cost", "explains", "find", "in_doubt", "random"]
 
-NOISE_SLACK = 4.0
+_NOISE_SLACK = 4.0
 """A residual with up to this many times the stated noise power still counts as noise."""
 _CERTAIN = 1000.0
 """An echo this far above the noise is real, even when it is one more than expected."""
-_FEW_ROUNDS = 4
+_LOCAL_ROUNDS = 16
+"""Restarts for a frame that is explained, but perhaps not in the simplest way."""
+_CROWDED = 1.5
+"""An echo whose variance the others raise by this factor is not clearly apart from them."""
+WINDOW = 10
+"""Echoes within this many positions of each other are searched for together."""
 
 
 class Rules(NamedTuple):
@@ -58,6 +63,8 @@ class Frame(NamedTuple):
 class Scratch(NamedTuple):
     even: FloatArray
     favour: FloatArray
+    chances: FloatArray
+    volumes: FloatArray
     best: IntArray
     kept: IntArray
     seed: IntArray
@@ -80,11 +87,36 @@ def misfit(fit: Fit, rules: Rules) -> float:
 
 
 @compiled
+def explains(fit: Fit, rules: Rules) -> bool:
+    """Whether these echoes leave only noise, and are too few to do so by chance."""
+    return fit.count[0] <= rules.trusted and misfit(fit, rules) <= _NOISE_SLACK
+
+
+@compiled
 def cost(fit: Fit, rules: Rules) -> float:
     """Of the frame and these positions, with the noise as high as the residual says it is."""
     noise, count = misfit(fit, rules), fit.count[0]
     spread = max(rules.outputs - count, 0) * math.log(noise) + fit.log_volume[0]
     return fit.residual[0] / noise + spread + rules.prices[count]
+
+
+@compiled
+def in_doubt(fit: Fit, rules: Rules, scratch: Scratch) -> bool:
+    """Whether an echo might lie elsewhere, or one that is expected was only just left out."""
+    if weakest(fit)[1] < rules.doubt:
+        return True
+    if not 0 < fit.count[0] < min(rules.expected, len(fit.positions)):
+        return False
+    position = strongest(fit, scratch.even, rules.positive)
+    return position >= 0 and rules.sharpness * _profit(fit, rules, position) > -3
+
+
+@compiled
+def _profit(fit: Fit, rules: Rules, position: int) -> float:
+    """How much one more echo, here, would lower the cost."""
+    room, count = fit.room[position], fit.count[0]
+    price = rules.prices[count + 1] - rules.prices[count] + math.log(max(room, 1.0))
+    return power(fit.match[position]) / room - price
 
 
 @compiled
@@ -98,10 +130,7 @@ def _grow(fit: Fit, rules: Rules, favour: FloatArray) -> None:
         position = strongest(fit, favour, rules.positive)
         if count == capacity or position < 0:
             return
-        room = fit.room[position]
-        gain = power(fit.match[position]) / room
-        price = rules.prices[count + 1] - rules.prices[count]
-        if gain < _CERTAIN and gain < price + math.log(max(room, 1.0)):
+        if _profit(fit, rules, position) < 0:
             return
         fit.feasible[count] = 0
         add(fit, position)
@@ -151,41 +180,73 @@ def _extend(
 
 
 @compiled
-def _shake(fit: Fit, scratch: Scratch) -> int:
-    """Keep a random part of the fit's positions, and steer the next attempt off the others."""
-    for n in range(len(scratch.favour)):
-        scratch.favour[n] = 0.3 + random(scratch.seed)
-    count, share = 0, random(scratch.seed)
+def _suspect(fit: Fit, rules: Rules, seed: IntArray) -> int:
+    """At random, the position of an echo that others nearly stand in for, or -1 for none."""
+    size, found, seen = len(fit.norms), -1, 0
     for echo in range(fit.count[0]):
-        if random(scratch.seed) < share:
-            scratch.kept[count] = fit.positions[echo]
+        position, variance = fit.positions[echo], abs(fit.room[size + echo])
+        crowded = variance * fit.norms[position] > _CROWDED
+        if crowded and power(amplitude(fit, echo)) < 30 * rules.doubt * variance:
+            seen += 1
+            if random(seed) * seen < 1:
+                found = position
+    return found
+
+
+@compiled
+def _shake(fit: Fit, scratch: Scratch, centre: int) -> int:
+    """Keep some of the fit's positions, and steer the next attempt off the others.
+
+    It drops those around `centre` and plants a new one there, or with -1, drops any.
+    """
+    size, seed = len(scratch.favour), scratch.seed
+    for n in range(size):
+        scratch.favour[n] = 0.3 + random(seed)
+    count, share = 0, random(seed)
+    reach = 2 + share * WINDOW
+    for echo in range(fit.count[0]):
+        position = fit.positions[echo]
+        if random(seed) < share if centre < 0 else abs(position - centre) > reach:
+            scratch.kept[count] = position
             count += 1
         else:
-            scratch.favour[fit.positions[echo]] *= random(scratch.seed)
+            scratch.favour[position] *= random(seed)
+    if centre >= 0:
+        planted = int(centre + 0.5 + reach * (random(seed) - random(seed)))
+        scratch.kept[count] = min(max(planted, 0), size - 1)
+        count += 1
     return count
 
 
 @compiled
 def find(fit: Fit, guide: Fit, frame: Frame, rules: Rules, scratch: Scratch) -> None:
     """Leave the likeliest echoes found in `fit`."""
-    best_cost, best_count, best_misfit = 1e300, np.int64(0), 1e300
+    best_cost, best_count, patience, explained = 1e300, np.int64(0), 1, False
     kept, attempt, failures = np.int64(0), np.int64(0), 0
-    while failures < (rules.rounds if best_misfit > NOISE_SLACK else _FEW_ROUNDS):
+    while failures < patience:
         _extend(fit, guide, frame, rules, scratch, kept, attempt)
         while _drop_one(fit, rules, len(fit.positions)):
             pass
-        if _settled(fit, rules):
+        clear = _settled(fit, rules) and _suspect(fit, rules, scratch.seed) < 0
+        if clear and (attempt == 0 or cost(fit, rules) < best_cost + 0.1):
             return
         failures += 1
         while True:
             present = cost(fit, rules)
             if present < best_cost - 0.1:
                 best_cost, best_count, failures = present, fit.count[0], 0
-                best_misfit = misfit(fit, rules) if best_count <= rules.trusted else 1e300
+                explained = explains(fit, rules)
+                patience = rules.rounds
+                if explained:
+                    patience = _LOCAL_ROUNDS * (1 if _settled(fit, rules) else 4)
                 for echo in range(best_count):
                     scratch.best[echo] = fit.positions[echo]
             if not _drop_one(fit, rules, rules.expected):
                 break
-        kept = _shake(fit, scratch)
+        centre = np.int64(-1)
+        if explained:
+            load(fit, frame.matches, frame.energy, scratch.best, best_count)
+            centre = _suspect(fit, rules, scratch.seed)
+        kept = _shake(fit, scratch, centre)
         attempt += 1
     load(fit, frame.matches, frame.energy, scratch.best, best_count)

@@ -7,7 +7,7 @@ import numpy as np
 from sparserx.model.arrays import BoolArray, FloatArray
 from sparserx.model.design import Prior, Problem
 from sparserx.model.recovery.host_kernel import decode_block
-from sparserx.model.recovery.host_search import Rules, Scratch
+from sparserx.model.recovery.host_search import WINDOW, Rules, Scratch
 from sparserx.model.recovery.host_support import new_fit
 
 __all__ = ["SparseSolver"]
@@ -71,7 +71,8 @@ class SparseSolver:
         """Fill `echoes`, which start as zeros, and `converged`. Threads may call this together."""
         fit, guide = new_fit(self._gram, self._capacity), new_fit(self._guide, self._capacity)
         slots = np.zeros((2, self._capacity), np.int64)
-        scratch = Scratch(*np.ones((2, len(self._gram))), *slots, np.zeros(1, np.int64))
+        choices = np.zeros((2, max(len(self._gram) + 1, WINDOW**2)))
+        scratch = Scratch(*np.ones((2, len(self._gram))), *choices, *slots, np.zeros(1, np.int64))
         step = max(_BLOCK_VALUES // self._views.shape[1], 128)
         for start in range(0, len(z), step):
             block = slice(start, start + step)
@@ -128,8 +129,9 @@ def _log_odds(prior: Prior, positions: int, capacity: int) -> FloatArray:
     """Minus the log probability of a given set of 0, 1, 2, ... positions, against the empty set."""
     count = np.arange(capacity)
     if prior.sparsity is None:
-        # Every number of echoes up to the expected one is equally likely.
+        # Half of all frames have the expected number of echoes, and the rest any number below it.
         steps = np.log((positions - count) / (count + 1)) + _SURPRISE * (count >= prior.echoes)
+        steps -= math.log(prior.echoes) * (count == prior.echoes - 1)
     else:
         steps = np.full(capacity, math.log(max(prior.sparsity, 1e-3) / (1 - prior.sparsity)))
     # Positive amplitudes are twice as dense on the half that they cover.

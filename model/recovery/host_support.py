@@ -14,10 +14,12 @@ from numba import njit
 from sparserx.model.arrays import FloatArray, IntArray
 
 __all__ = [
+    "OPTIONS",
     "Fit",
     "add",
     "amplitude",
     "compiled",
+    "gain",
     "keep_positive",
     "load",
     "new_fit",
@@ -31,7 +33,7 @@ __all__ = [
 OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "_nrt": False}
 compiled = njit(**OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
-SPANNED = 1e-13
+_SPANNED = 1e-13
 """A column with less than this share of its power outside the fit adds only rounding error."""
 _POSITION_MASK = (1 << 24) - 1
 
@@ -79,6 +81,13 @@ def power(value: Any) -> float:
 
 
 @compiled
+def gain(match: Any, room: float, norm: float, positive: bool) -> float:
+    """What one more echo would take off the residual, or zero if it cannot be added."""
+    usable = (room > _SPANNED * norm) & ((match.real > 0) | (not positive))
+    return power(match) / room if usable else 0.0
+
+
+@compiled
 def amplitude(fit: Fit, echo: int) -> Any:
     return fit.match[len(fit.norms) + echo]
 
@@ -93,7 +102,7 @@ def load(fit: Fit, matches: FloatArray, energy: float, positions: IntArray, coun
     fit.count[0], fit.residual[0], fit.log_volume[0] = 0, energy, 0.0
     for echo in range(count):
         position = positions[echo]
-        if fit.room[position] > SPANNED * fit.norms[position]:
+        if fit.room[position] > _SPANNED * fit.norms[position]:
             add(fit, position)
 
 
@@ -165,11 +174,9 @@ def strongest(fit: Fit, favour: FloatArray, positive: bool) -> int:
     """The position that would take most off the residual, after weighting by `favour`."""
     best = 0
     for n in range(len(fit.norms)):
-        match, room = fit.match[n], fit.room[n]
-        usable = (room > SPANNED * fit.norms[n]) & ((match.real > 0) | (not positive))
-        gain = favour[n] * power(match) / room if usable else 0.0
+        score = favour[n] * gain(fit.match[n], fit.room[n], fit.norms[n], positive)
         # Positive floats order as their bits do, and an integer maximum is vectorised.
-        best = max(best, np.float64(gain).view(np.int64) & ~_POSITION_MASK | n)
+        best = max(best, np.float64(score).view(np.int64) & ~_POSITION_MASK | n)
     return best & _POSITION_MASK if best > _POSITION_MASK else -1
 
 
