@@ -12,6 +12,7 @@ from sparserx.model.recovery.host_search import (
     explains,
     find,
     in_doubt,
+    misfit,
 )
 from sparserx.model.recovery.host_support import OPTIONS, Fit, amplitude, power
 
@@ -27,9 +28,9 @@ def decode_block(
     scratch: Scratch,
     unit: float,
     echoes: FloatArray,
-    costs: FloatArray,
+    failures: FloatArray,
 ) -> None:
-    """Add each frame's echoes, times `unit`, to `echoes`. Give a cost where they leave a misfit.
+    """Add each frame's echoes, times `unit`, to `echoes`. Note the cost and misfit of a failure.
 
     A row of `views` is the whitened frame, its inner products with the columns, then the guide's.
     """
@@ -43,7 +44,9 @@ def decode_block(
         find(fit, guide, Frame(view[outputs:], energy, view[-size:]), rules, scratch)
         count = fit.count[0]
         if not explains(fit, rules):
-            costs[index] = cost(fit, rules)
+            # A long search finds some fit of many echoes by luck, so those must win by a margin.
+            failures[index, 0] = cost(fit, rules) + outputs * (count > rules.trusted)
+            failures[index, 1] = misfit(fit, rules)
         elif in_doubt(fit, rules, scratch):
             average(fit, rules, scratch, found)
             for n in range(size):

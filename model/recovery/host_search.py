@@ -19,7 +19,18 @@ from sparserx.model.recovery.host_support import (
     weakest,
 )
 
-__all__ = ["WINDOW", "Frame", "Rules", "Scratch", "cost", "explains", "find", "in_doubt", "random"]
+__all__ = [
+    "WINDOW",
+    "Frame",
+    "Rules",
+    "Scratch",
+    "cost",
+    "explains",
+    "find",
+    "in_doubt",
+    "misfit",
+    "random",
+]
 
 _NOISE_SLACK = 4.0
 """A residual with up to this many times the stated noise power still counts as noise."""

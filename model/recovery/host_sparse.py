@@ -16,6 +16,7 @@ _BEST_SNR = 1e10
 """Residuals are differences of energies, so double precision resolves little more than this."""
 _GUIDE_SNR = 300.0
 """The guide weighs alike all measurements in which echoes have this much power over the noise."""
+_NOISE_STEP = 4
 _SURPRISE = math.log(20)
 """How much less likely each echo beyond the expected number makes a frame."""
 _SEARCH_WORK = 5e8
@@ -31,12 +32,12 @@ class SparseSolver:
     then follows a guide, which is the same problem with its weak measurements raised.
     """
 
-    def __init__(self, problem: Problem) -> None:
-        prior = problem.prior
+    def __init__(self, problem: Problem, *, noise_factor: float = 1) -> None:
+        self._problem, prior = problem, problem.prior
         self._type = np.dtype(complex if prior.amplitudes == "complex" else float)
         self._unit = math.sqrt(2) * prior.rms
         whiten, self._columns, self._powers = _whitened(
-            self._unit * problem.matrix.astype(self._type), problem.noise
+            self._unit * problem.matrix.astype(self._type), problem.noise, noise_factor
         )
         outputs, positions = self._columns.shape
         self._gram = self._guide = self._columns.conj().T @ self._columns
@@ -69,36 +70,56 @@ class SparseSolver:
 
     def solve(self, z: FloatArray, echoes: FloatArray, converged: BoolArray) -> None:
         """Fill `echoes`, which start as zeros, and `converged`. Threads may call this together."""
+        costs, misfits = self._search(z, echoes)
+        converged[:] = misfits == 0
+        failed = np.flatnonzero(misfits)
+        if not len(failed):
+            return
+        wiener, dense_costs = self._wiener(z[failed])
+        dense = dense_costs < costs[failed]
+        echoes[failed[dense]] = wiener[dense]
+        # The rest are sparse, but noisier than the design says or off its grid of positions.
+        noisy = failed[~dense]
+        levels = np.rint(np.log(misfits[noisy]) / np.log(_NOISE_STEP))
+        for level in np.unique(levels[levels > 0]):
+            rows = noisy[levels == level]
+            again = np.zeros_like(echoes[rows])
+            louder = SparseSolver(self._problem, noise_factor=_NOISE_STEP**level)
+            louder._search(z[rows], again)
+            echoes[rows] = again
+
+    def _search(self, z: FloatArray, echoes: FloatArray) -> FloatArray:
+        """Fill `echoes`. Return each frame's cost and misfit, or zeros if it is explained."""
         fit, guide = new_fit(self._gram, self._capacity), new_fit(self._guide, self._capacity)
         slots = np.zeros((2, self._capacity), np.int64)
         choices = np.zeros((2, max(len(self._gram) + 1, WINDOW**2)))
         scratch = Scratch(*np.ones((2, len(self._gram))), *choices, *slots, np.zeros(1, np.int64))
+        failures = np.zeros((len(z), 2))
         step = max(_BLOCK_VALUES // self._views.shape[1], 128)
         for start in range(0, len(z), step):
-            block = slice(start, start + step)
-            views = z[block] @ self._views
-            costs = np.zeros(len(views))
-            decode_block(views, fit, guide, self._rules, scratch, self._unit, echoes[block], costs)
-            converged[block] = costs == 0
-            if costs.any():
-                self._replace_dense(views[:, : self._rules.outputs], costs, echoes[block])
+            rows = slice(start, start + step)
+            views, found = z[rows] @ self._views, echoes[rows]
+            decode_block(views, fit, guide, self._rules, scratch, self._unit, found, failures[rows])
+        return failures.T
 
-    def _replace_dense(self, white: FloatArray, costs: FloatArray, echoes: FloatArray) -> None:
-        """Give the Wiener estimate to frames that small echoes everywhere explain better."""
-        failed = np.flatnonzero(costs)
-        energy = abs(white[failed]) ** 2
+    def _wiener(self, z: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The estimate that takes every position to hold a small echo, and what that view costs."""
+        white = z @ self._views[:, : self._rules.outputs]
+        energy = abs(white) ** 2
         level = energy.sum(axis=1, keepdims=True) / max(self._powers.sum(), 1)
         variance = 1 + level * self._powers
-        dense = (np.log(variance) + energy / variance).sum(axis=1) < costs[failed]
-        estimate = (white[failed] * level / variance)[dense] @ self._columns.conj() * self._unit
-        echoes[failed[dense]] = estimate.clip(min=0) if self._rules.positive else estimate
+        echoes = (white * level / variance) @ self._columns.conj() * self._unit
+        costs = (np.log(variance) + energy / variance).sum(axis=1)
+        return echoes.clip(min=0) if self._rules.positive else echoes, costs
 
 
-def _whitened(matrix: FloatArray, noise: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+def _whitened(
+    matrix: FloatArray, noise: FloatArray, factor: float
+) -> tuple[FloatArray, FloatArray, FloatArray]:
     """The transform to white noise and orthogonal rows, those rows, and their powers."""
     floor = float((abs(matrix) ** 2).sum(axis=0).max()) / _BEST_SNR or 1.0
     variances, axes = np.linalg.eigh(noise)
-    whiten = axes.conj().T / np.sqrt(variances.clip(floor))[:, np.newaxis]
+    whiten = axes.conj().T / np.sqrt(factor * variances.clip(floor))[:, np.newaxis]
     white = whiten @ matrix
     powers, axes = np.linalg.eigh(white @ white.conj().T)
     return axes.conj().T @ whiten, axes.conj().T @ white, powers.clip(0)
