@@ -1,10 +1,54 @@
 """How a capture's values map to the signed codes that the hardware receives."""
 
-from pydantic import Field
+import numpy as np
+from pydantic import Field, field_validator
 
+from sparserx.model.arrays import FloatArray, IntArray, split_parts
 from sparserx.model.design.base import Record
+from sparserx.model.fixed.arithmetic import limits
 
-__all__ = ["Adc"]
+__all__ = ["Adc", "Layout", "Source"]
+
+
+class Layout(Record):
+    """Where the traces lie in a file. What is left out is inferred, or asked for."""
+
+    variable: str | None = None
+    time_axis: int | None = None
+    period: float | None = Field(default=None, ge=2)
+    """Samples from one trace to the next in a continuous recording. It need not be whole."""
+    start: int = Field(default=0, ge=0)
+    """The sample at which a continuous recording's first trace starts."""
+    channel: int | None = Field(default=None, ge=0)
+    """The one channel of a continuous recording to use."""
+    iq: bool = False
+    """Whether real values come in pairs of I and Q."""
+    dtype: str | None = None
+    """A raw binary file's sample type, such as "int16" or ">u2"."""
+    frame_length: int | None = Field(default=None, ge=2)
+    """Samples in each trace of a raw binary file."""
+    header_bytes: int = Field(default=0, ge=0)
+
+    @field_validator("dtype")
+    @classmethod
+    def _is_a_number_type(cls, name: str | None) -> str | None:
+        try:
+            known = name is None or np.dtype(name).kind in "iufc"
+        except (TypeError, SyntaxError):
+            known = False
+        if not known:
+            raise ValueError('must be a number type such as "int16", "uint8", "float32" or ">i2"')
+        return name
+
+
+class Source(Record):
+    """The capture that a design was made from, so that later ones are read the same way."""
+
+    layout: Layout
+    samples: int = Field(ge=1)
+    """In a trace, before the gate."""
+    quantised: bool
+    """Whether the file held an ADC's codes, however scaled, rather than unrounded values."""
 
 
 class Adc(Record):
@@ -17,3 +61,17 @@ class Adc(Record):
     """The half-open range of each trace that makes a frame."""
     sample_rate: float | None = Field(default=None, gt=0)
     """In hertz."""
+    source: Source | None = None
+
+    def unrounded(self, values: FloatArray) -> FloatArray:
+        """A file's values in codes, with the `parts` axis added."""
+        return (split_parts(values).astype(float) - self.zero) / self.step
+
+    def quantise(self, values: FloatArray) -> IntArray:
+        """The nearest codes to a file's values, saturated, with the `parts` axis added."""
+        return np.rint(self.unrounded(values)).clip(*limits(self.bits)).astype(np.int64)
+
+    def levels(self, codes: FloatArray) -> FloatArray:
+        """Signed codes as the capture counted them, which differs where it was unsigned."""
+        zero = round(self.zero / self.step)
+        return codes + (complex(zero, zero) if np.iscomplexobj(codes) else zero)

@@ -1,4 +1,4 @@
-"""Fits a few echoes of a known pulse to full-rate frames, and improves the pulse from the fit.
+"""Fits a few echoes of a known pulse to full-rate frames.
 
 Positions follow `edges = "cut"`: an echo at position n starts at sample `n - (len(pulse) - 1)`.
 Samples that are not `valid` (clipped ones) take no part in a fit, like those beyond the gate.
@@ -14,11 +14,12 @@ from numba import njit
 
 from sparserx.model.arrays import BoolArray, FloatArray, IntArray
 
-__all__ = ["EchoFit", "fit_echoes", "improve_pulse"]
+__all__ = ["EchoFit", "fit_echoes"]
 
 _LEAST_VISIBLE = 1e-9
 """An echo needs this much of its energy in view, and apart from the echoes already fitted."""
-_DAMPING = 0.03
+_SHAKING_WORK = 10_000_000
+"""About the most products to spend on retries in a frame, so that dense frames cost no more."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,8 @@ def _shaken(descend: Callable[[IntArray], _Descent], reach: int, retries: int) -
     """The best descent from nothing, or from its result with some crowded echoes split in two."""
     best = descend(np.zeros(0, np.int64))
     starts = _splits(best[0], reach)
-    for _ in range(retries):
+    work = (len(best[0]) + 1) ** 2 * len(best[2])
+    for _ in range(min(retries, _SHAKING_WORK // work)):
         if (start := next(starts, None)) is None:
             break
         trial = descend(start)
@@ -276,55 +278,3 @@ def _subtract(row: FloatArray, factor: complex, other: FloatArray) -> None:
     if factor != 0:
         for n in range(len(row)):
             row[n] -= factor * other[n]
-
-
-def improve_pulse(
-    fit: EchoFit, valid: BoolArray, pulse: FloatArray, margin: int
-) -> tuple[FloatArray, FloatArray]:
-    """A better pulse, `margin` samples longer at each end, and the variance of each sample.
-
-    It is one Gauss-Newton step in which the amplitudes follow the pulse (variable projection).
-    Frames that fit worse than most count for less.
-    """
-    wide = np.pad(pulse, margin).astype(fit.residual.dtype)
-    frames, most = fit.positions.shape
-    power = fit.misfit / valid.shape[1]
-    trust = 1 / np.maximum(power, max(np.median(power), 1 / 12))
-    normal, slope = np.zeros((len(wide),) * 2, wide.dtype), np.zeros_like(wide)
-    cross = np.zeros((frames, most, len(wide)), wide.dtype)
-    gram = np.zeros((frames, most, most), wide.dtype)
-    for i, count in enumerate(fit.counts):
-        starts = fit.positions[i, :count] - (len(pulse) - 1 + margin)
-        echoes, weights = fit.amplitudes[i, :count].copy(), trust[i] * valid[i]
-        _gather(starts, echoes, weights, fit.residual[i], wide, normal, slope, cross[i], gram[i])
-    gram += 1e-9 * trust[:, np.newaxis, np.newaxis] * np.eye(most)
-    followed = np.linalg.solve(gram, cross)[fit.used]
-    seen = normal.diagonal().real + 1e-9
-    normal += np.diag(1e-6 * seen + 1e-9) - (1 - _DAMPING) * cross[fit.used].conj().T @ followed
-    return wide + np.linalg.solve(normal, slope), 1 / seen
-
-
-@njit(cache=True, fastmath=True)
-def _gather(
-    starts: IntArray,
-    echoes: FloatArray,
-    weights: FloatArray,
-    residual: FloatArray,
-    pulse: FloatArray,
-    normal: FloatArray,
-    slope: FloatArray,
-    cross: FloatArray,
-    gram: FloatArray,
-) -> None:
-    """Add a frame's `X'X`, `X'r`, `D'X` and `D'D`: `X @ pulse` and `D @ echoes` are both the fit."""
-    for a in range(len(starts)):
-        first, last = max(-starts[a], 0), min(len(pulse), len(weights) - starts[a])
-        for k in range(first, last):
-            slope[k] += weights[starts[a] + k] * echoes[a].conjugate() * residual[starts[a] + k]
-        for b in range(len(starts)):
-            lag = starts[a] - starts[b]
-            for k in range(max(first, -lag), min(last, len(pulse) - lag)):
-                weight = weights[starts[a] + k]
-                normal[k, k + lag] += weight * echoes[a].conjugate() * echoes[b]
-                cross[a, k + lag] += weight * pulse[k].conjugate() * echoes[b]
-                gram[a, b] += weight * pulse[k].conjugate() * pulse[k + lag]

@@ -41,13 +41,13 @@ def describe(
     else:
         coarse = search.fit(given / np.linalg.norm(given), COARSE_LEVEL, noise_power(frames) / 100)
     progress(_TASK, 1, 3)
-    fine = search.fine(coarse)
+    coarse, fine = search.refine(coarse)
     progress(_TASK, 2, 3)
     if fine is not None and _is_exact(fine, most):
         final = whole.fit(fine.pulse, 0, fine.noise)
         signal = _exact_signal(final, options)
     else:
-        final, signal = _measured_signal(whole, coarse, fine, options)
+        final, signal = _measured_signal(whole, coarse, options)
     if given is None:
         placed = _placed(final, signal, options.pulse_length or 0, options.edges == "inside")
         signal = signal.replace(pulse=placed)
@@ -84,15 +84,15 @@ def _exact_signal(estimate: Estimate, options: SignalOptions) -> Signal:
 
 
 def _measured_signal(
-    search: Search, coarse: Estimate, fine: Estimate | None, options: SignalOptions
+    search: Search, coarse: Estimate, options: SignalOptions
 ) -> tuple[Estimate, Signal]:
     """Measured frames keep the coarse pulse, since a finer one would take in the scene."""
-    noise = (fine or coarse).noise
+    noise = coarse.noise
     strong = search.fit(coarse.pulse, COARSE_LEVEL, noise)
     if not strong.fit.counts.any():
         strong = search.fit(coarse.pulse, 0.5, 0)
     echoes = options.echoes or _echo_count(strong.fit)
-    final = replace(search, most=echoes).fit(coarse.pulse, 0, noise)
+    final = replace(search, most=echoes).fit(coarse.pulse, 1e-3, noise)
     final = final if final.fit.counts.any() else strong
     amplitudes = _amplitudes(strong, strong.fit.counts > 0)
     # A bipolar echo changes sign with a shift of half a cycle, so only a unipolar one is positive.

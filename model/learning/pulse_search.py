@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sparserx.model.arrays import BoolArray, FloatArray
-from sparserx.model.learning.pulse_coding import EchoFit, fit_echoes, improve_pulse
+from sparserx.model.learning.pulse_coding import EchoFit, fit_echoes
 from sparserx.model.learning.pulse_levels import noise_power
+from sparserx.model.learning.pulse_update import improve_pulse
 
 __all__ = ["COARSE_LEVEL", "Estimate", "Search"]
 
@@ -68,15 +69,22 @@ class Search:
             found = [found[i] for i in np.argsort(costs)[:keep]]
         return found[0]
 
-    def fine(self, estimate: Estimate) -> Estimate | None:
-        """The pulse down to the noise, or None if that takes too many echoes."""
-        level = COARSE_LEVEL
+    def refine(self, coarse: Estimate) -> tuple[Estimate, Estimate | None]:
+        """The best pulse for the strong echoes alone, and the pulse down to the noise.
+
+        The second is None where ever more echoes turn up on the way, as they do in clutter.
+        """
+        level, strong, estimate = COARSE_LEVEL, coarse, coarse
+        usual = np.quantile(coarse.fit.counts, 0.75)
         while level**2 * estimate.fit.strongest.max() > self.price(estimate.noise):
             level *= 0.45
             estimate = self._settle(estimate, level, rounds=2)
-            if np.median(estimate.fit.counts) >= self.most:
-                return None
-        return self._settle(estimate, 0, rounds=2)
+            if estimate.fit.counts.mean() <= 1.3 * coarse.fit.counts.mean():
+                strong = estimate
+            if np.quantile(estimate.fit.counts, 0.25) >= min(self.most, 4 * usual + 4):
+                return replace(strong, noise=estimate.noise), None
+        fine = self._settle(estimate, 0, rounds=2)
+        return replace(strong, noise=fine.noise), fine
 
     def on(self, frames: FloatArray, valid: BoolArray) -> "Search":
         return replace(self, frames=frames, valid=valid)

@@ -1,0 +1,32 @@
+"""What a user should hear about a capture before trusting a design made from it."""
+
+import numpy as np
+
+from sparserx.model.arrays import FloatArray
+from sparserx.model.learning.pulse_levels import clipped_samples
+
+__all__ = ["clipping_note", "transmit_bang"]
+
+
+def clipping_note(frames: FloatArray, first: int) -> str | None:
+    """How much of these frames clips, and where. `first` is the number of their first sample."""
+    clipped = clipped_samples(frames)
+    if not clipped.any():
+        return None
+    where = first + np.flatnonzero(clipped.any(axis=0))
+    return (
+        f"{100 * clipped.mean():.2g}% of samples, in {100 * clipped.any(axis=1).mean():.3g}% of "
+        f"traces, between samples {where[0]} and {where[-1]}"
+    )
+
+
+def transmit_bang(frames: FloatArray) -> int:
+    """How many samples at the start of offset-free frames hold a bang or header words, if any."""
+    level = np.quantile(abs(frames), 0.99, axis=0)
+    usual, opening = np.median(level), level[: max(len(level) // 25, 2)].max()
+    if opening < max(4 * usual, 0.7 * level.max()):
+        return 0
+    ahead = np.lib.stride_tricks.sliding_window_view(level, 8).max(axis=1)
+    start = int((level == opening).argmax())
+    quiet = np.flatnonzero(ahead[start:] <= 1.5 * usual)
+    return start + int(quiet[0]) if len(quiet) and quiet[0] < len(level) / 2 else 0
