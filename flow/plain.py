@@ -6,7 +6,11 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
-__all__ = ["plain", "readable"]
+__all__ = ["columns", "label", "plain", "readable"]
+
+_CAPITALS = {"adc": "ADC", "db": "dB", "hz": "Hz", "mhz": "MHz"} | {
+    f"{unit}s": f"{unit.upper()}s" for unit in ["lut", "dsp", "bram"]
+}
 
 
 def plain(value: Any) -> Any:
@@ -39,3 +43,16 @@ def readable(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(readable, value))
     return "" if value is None else str(value)
+
+
+def label(key: str) -> str:
+    """A field's name as a heading. A spec's key stays as it is typed."""
+    if "." in key:
+        return key
+    return " ".join(_CAPITALS.get(word, word) for word in key.split("_"))
+
+
+def columns(rows: list[dict[str, Any]]) -> list[str]:
+    """The names that have a value in some row, in the rows' own order."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    return [name for name in names if any(row.get(name) is not None for row in rows)]

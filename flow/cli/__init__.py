@@ -15,16 +15,17 @@ from sparserx.model.errors import CheckError, InputError
 __all__ = ["COMMANDS", "build_app", "main"]
 
 COMMANDS: list[str] = [
-    # "run",
+    "run",
     # "inspect",
-    # "design",
-    # "verilog",
-    # "cosim",
-    # "compare",
-    # "compress",
-    # "recover",
+    "design",
+    "verilog",
+    "cosim",
+    "tables",
+    "compare",
+    "compress",
+    "recover",
     # "synth",
-    # "sweep",
+    "sweep",
     # "separate",
     # "reproduce",
 ]

@@ -8,10 +8,10 @@ from typing import Any
 
 import typer
 
-from sparserx.flow.plain import plain, readable
+from sparserx.flow.plain import columns, label, plain, readable
 from sparserx.model.progress import Progress
 
-__all__ = ["progress_bars", "show"]
+__all__ = ["as_text", "progress_bars", "show"]
 
 
 @contextmanager
@@ -69,16 +69,20 @@ def show(
     if as_json:
         typer.echo(json.dumps(fields if failure is None else fields | {"error": failure}))
     else:
-        typer.echo("\n".join(_field_lines(fields)) if text is None else text)
+        typer.echo(as_text(fields) if text is None else text)
     if failure is not None:
         typer.echo(f"Error: {failure}", err=True)
         raise typer.Exit(1)
 
 
+def as_text(result: Any) -> str:
+    """A line for each field, with nested records indented and lists of them as tables."""
+    return "\n".join(_field_lines(plain(result)))
+
+
 def _field_lines(fields: dict[str, Any]) -> Iterator[str]:
     width = max(map(len, fields), default=0)
     for key, value in fields.items():
-        label = key.replace("_", " ")
         if value is None or value in ([], {}):
             continue
         if isinstance(value, dict):
@@ -88,15 +92,15 @@ def _field_lines(fields: dict[str, Any]) -> Iterator[str]:
         elif isinstance(value, list) and isinstance(value[0], str):
             lines = iter(value)
         else:
-            yield f"{label:{width}}  {readable(value)}"
+            yield f"{label(key):{width}}  {readable(value)}"
             continue
-        yield label
+        yield label(key)
         yield from (f"  {line}" for line in lines)
 
 
 def _table_lines(rows: list[dict[str, Any]]) -> Iterator[str]:
-    keys = dict.fromkeys(key for row in rows for key, value in row.items() if value is not None)
-    cells = [[key.replace("_", " ") for key in keys]]
+    keys = columns(rows)
+    cells = [[label(key) for key in keys]]
     cells += [[readable(row.get(key)) for key in keys] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for line in cells:
