@@ -12,6 +12,8 @@ __all__ = ["MAX_OUTPUTS", "MAX_PERIOD", "MAX_SAMPLES", "CompressionOptions"]
 MAX_SAMPLES = 4096
 MAX_OUTPUTS = 1024
 MAX_PERIOD = 1 << 16
+_CORE_OUTPUTS_PER_ECHO = 4
+"""With fewer, only the host decoder is reliable."""
 
 
 class CompressionOptions(Record):
@@ -38,6 +40,12 @@ class CompressionOptions(Record):
         if isinstance(self.outputs, int):
             return self.outputs
         return min(samples if self.outputs == "auto" else max(samples // 4, 1), MAX_OUTPUTS)
+
+    def favours_core(self, outputs: int, echoes: int) -> bool:
+        """Whether the taps are trained for the core, and not for the host decoder alone."""
+        if self.decoder == "auto":
+            return outputs >= _CORE_OUTPUTS_PER_ECHO * echoes
+        return self.decoder == "core"
 
     def check(self, samples: int) -> None:
         """Refuse what cannot be built for frames of this length."""

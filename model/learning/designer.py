@@ -23,8 +23,6 @@ __all__ = ["Learned", "build_design", "learn_design", "quantise_design"]
 
 _PEAK_FRAMES = 100
 """The peak of fewer frames than this says too little about unseen ones."""
-_CORE_OUTPUTS_PER_ECHO = 4
-"""With fewer, only the host decoder is reliable, so the taps are left as it needs them."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +107,11 @@ def learn_design(
         return Learned(start, None)
     from sparserx.model.learning.schedule import train_schedule
 
+    train_taps = (
+        start is not None
+        and compression.learner == "sparserx"
+        and compression.favours_core(start.outputs, signal.prior.echoes)
+    )
     tuned, schedule = train_schedule(
         signal,
         start,
@@ -116,7 +119,7 @@ def learn_design(
         output_bits=compression.output_bits,
         options=core,
         traces=frames if measured else None,
-        train_taps=start is not None and _trains_for_core(signal, start, compression),
+        train_taps=train_taps,
         seed=seed,
         progress=progress,
     )
@@ -183,11 +186,3 @@ def _first_filter(
     from sparserx.model.learning.filter import choose_filter
 
     return choose_filter(signal, options, seed=seed, progress=progress)
-
-
-def _trains_for_core(signal: Signal, start: Filter, options: CompressionOptions) -> bool:
-    if options.learner == "ls-mbd":
-        return False
-    if options.decoder == "auto":
-        return start.outputs >= _CORE_OUTPUTS_PER_ECHO * signal.prior.echoes
-    return options.decoder == "core"

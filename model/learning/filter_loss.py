@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from sparserx.model.design import Signal
+from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.fixed.arithmetic import limits
 from sparserx.model.fixed.front_end import HEADROOM
 
@@ -18,21 +19,26 @@ __all__ = ["FilterLoss", "faintest_power"]
 _CREST = 4.5
 """The peak of the training outputs over their root mean square."""
 _NOISE_WEIGHT = 0.3
-_RANK_WEIGHT = 2
-_FAINTEST_DB = -45
+_RANK_WEIGHT = 4
+_CORE_FAINTEST_DB, _HOST_FAINTEST_DB = -66, -45
+"""The core's error is the noise of its whitened measurements. The host finds echoes in those and
+then measures them without that noise, so it gains from a wider band."""
+_ENOUGH = 0.1
+"""An error this far below the faintest useful level needs no more improving."""
 
 
-def faintest_power(signal: Signal) -> float:
+def faintest_power(signal: Signal, options: CompressionOptions) -> float:
     """`tau`: a measurement whose noise, as an echo's power, is above this is of little use."""
     column_power = float((abs(signal.dictionary) ** 2).sum(axis=0).max())
-    faint = signal.prior.rms**2 * 10 ** (_FAINTEST_DB / 10)
+    core = options.favours_core(options.outputs_for(signal.samples), signal.prior.echoes)
+    faint = signal.prior.rms**2 * 10 ** ((_CORE_FAINTEST_DB if core else _HOST_FAINTEST_DB) / 10)
     return max(faint, 8 * signal.noise_rms**2 / column_power)
 
 
 class FilterLoss:
     """The loss of (outputs, samples) filter matrices for one signal."""
 
-    def __init__(self, signal: Signal, output_bits: int) -> None:
+    def __init__(self, signal: Signal, options: CompressionOptions) -> None:
         power = (abs(signal.dictionary) ** 2).sum(axis=0)
         # Echoes that are mostly outside the gate cannot be seen through any filter.
         seen = signal.dictionary[:, power >= power.max() / 2]
@@ -40,9 +46,9 @@ class FilterLoss:
         self._others = 1 - torch.eye(seen.shape[1], dtype=torch.float64)
         self._positive = signal.prior.amplitudes == "positive"
         self._density = min(signal.prior.echoes / signal.positions, 1)
-        tau = faintest_power(signal)
+        tau = faintest_power(signal, options)
         self._adc_noise = max(signal.noise_rms**2 / tau, 1e-9)
-        word_step = HEADROOM * _CREST / limits(output_bits)[1]
+        word_step = HEADROOM * _CREST / limits(options.output_bits)[1]
         self._word_noise = word_step**2 / 12 * self._density * signal.prior.rms**2 / tau
 
     def __call__(self, compression: Tensor) -> Tensor:
@@ -55,7 +61,7 @@ class FilterLoss:
         return (
             self._confusion(gram).log()
             - _RANK_WEIGHT * (useful_outputs / len(rows)).log()
-            + _NOISE_WEIGHT * self._noise_gain(_gram(matrix, noise)).log()
+            + _NOISE_WEIGHT * (self._noise_gain(_gram(matrix, noise)) + _ENOUGH).log()
         )
 
     def _confusion(self, gram: Tensor) -> Tensor:
