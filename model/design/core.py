@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from sparserx.model.design.base import Integers, Record
-from sparserx.model.design.schedule import MAX_ITERATIONS, MAX_STEPS, Program, Schedule
+from sparserx.model.design.schedule import MAX_ITERATIONS, MAX_STEPS, MAX_TIMES, Program, Schedule
 from sparserx.model.fixed.arithmetic import LOG_BITS, overflows, signed_bits
 
 __all__ = [
@@ -21,7 +21,7 @@ __all__ = [
     "Core",
     "CoreOptions",
     "FixedStep",
-    "Schedule",
+    "FixedTolerance",
     "Table",
 ]
 
@@ -81,6 +81,14 @@ class FixedStep(Record):
     curve: int = Field(ge=0, lt=MAX_STEPS)
     from_peak: bool
     may_stop: bool
+    times: int = Field(ge=1, le=MAX_TIMES)
+
+
+class FixedTolerance(Record):
+    """A `Tolerance` for a sum, in logarithms."""
+
+    absolute: Logarithm
+    relative: LogRatio
 
 
 class Core(Program):
@@ -100,8 +108,8 @@ class Core(Program):
     steps: tuple[FixedStep, ...]
     curves: Integers
     """(curves, entries) gains."""
-    tolerance: Logarithm
-    relative_tolerance: LogRatio
+    residual: FixedTolerance
+    movement: FixedTolerance
 
     @model_validator(mode="after")
     def _check(self) -> Self:

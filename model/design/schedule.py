@@ -12,15 +12,27 @@ On an echo, `memory` is momentum. Elsewhere it adds up a residual that will not 
 missed echo crosses the threshold.
 """
 
+from itertools import chain, cycle, islice
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from sparserx.model.design.base import Record
 
-__all__ = ["ECHO_RATIO", "MAX_ITERATIONS", "MAX_STEPS", "Program", "Schedule", "Step", "gain"]
+__all__ = [
+    "ECHO_RATIO",
+    "MAX_ITERATIONS",
+    "MAX_STEPS",
+    "MAX_TIMES",
+    "Program",
+    "Schedule",
+    "Step",
+    "Tolerance",
+    "gain",
+]
 
 MAX_STEPS = 64
+MAX_TIMES = 64
 MAX_ITERATIONS = 4096
 ECHO_RATIO = 2**0.5
 """A position counts as an echo, in the stopping rule, from this many sigmas."""
@@ -48,6 +60,17 @@ class Step(Record):
     from_peak: bool = False
     """Take `level` from the first step's largest `|s|`, as textbook SL0 does."""
     may_stop: bool = False
+    times: int = Field(default=1, ge=1, le=MAX_TIMES)
+    """Iterations in a row that take this step."""
+
+
+class Tolerance(Record):
+    """A value is within it when it is within either part."""
+
+    absolute: float = Field(default=0, ge=0)
+    """In units of the echoes' root mean square amplitude."""
+    relative: float = Field(default=0, ge=0)
+    """As a share of the first step's largest `|s|`."""
 
 
 class Program(Record):
@@ -71,20 +94,20 @@ class Program(Record):
 
     def order(self, iterations: int | None = None) -> list[int]:
         """The step that each iteration takes, for all iterations or only the first ones."""
-        first, lap = self.repeat_from, len(self.steps) - self.repeat_from
-        count = min(self.iterations, iterations or self.iterations)
-        return [i if i < first else first + (i - first) % lap for i in range(count)]
+        once = [index for index, step in enumerate(self.steps) for _ in range(step.times)]
+        order = chain(once, cycle(once[once.index(self.repeat_from) :]))
+        return list(islice(order, min(self.iterations, iterations or self.iterations)))
 
 
 class Schedule(Program):
-    """A frame has converged when the mean of `|e|` is within either tolerance."""
+    """A frame has converged when it has few echoes and is within both tolerances."""
 
     steps: tuple[Step, ...]
     textbook: bool = False
     """Project exactly, with columns as they are, and let the gain go below zero."""
     ridge: float = Field(ge=0)
     """The weight of the noise in whitening, for echoes of unit root mean square amplitude."""
-    tolerance: float = Field(default=0, ge=0)
-    """In units of the echoes' root mean square amplitude."""
-    relative_tolerance: float = Field(default=0, ge=0)
-    """As a share of the first step's largest `|s|`."""
+    residual: Tolerance = Tolerance()
+    """For the mean of `|e|`."""
+    movement: Tolerance | None = None
+    """For the sum of the changes in `u`. Close echoes are still moving when the residual is small."""

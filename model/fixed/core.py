@@ -14,6 +14,7 @@ from sparserx.model.design.core import (
     WEIGHT_SHIFT,
     Core,
     FixedStep,
+    FixedTolerance,
     Table,
 )
 from sparserx.model.fixed.arithmetic import limits, log_scale, magnitude, round_shift
@@ -92,23 +93,29 @@ class _Frames:
         if core.back:
             residual = self._multiply(core.back, residual)
         move = round_shift(step.rate * residual, COEFFICIENT_SHIFT)
-        guess = self._clip(self.estimate + self.memory + move)
-        if core.positive:
-            guess = np.maximum(guess, 0)
+        guess = self.estimate + self.memory + move
+        guess = self._clip(np.maximum(guess, 0) if core.positive else guess)
         memory = step.decay * self.memory + step.carry * residual
-        self.memory = self._clip(round_shift(memory, COEFFICIENT_SHIFT))
+        # The memory only steers, so holding it at the rails loses nothing and raises no flag.
+        self.memory = round_shift(memory, COEFFICIENT_SHIFT).clip(*limits(core.word_bits))
 
         size = log_scale(_magnitude(guess))
         sigma = np.maximum((self.peak if step.from_peak else self.level) + step.width, step.floor)
         entry = (size - (sigma - CURVE_CENTRE)[:, np.newaxis]).clip(0, CURVE_ENTRIES - 1)
         gain = core.curves[step.curve][entry][..., np.newaxis]
-        self.estimate = self._clip(round_shift(guess * gain, GAIN_SHIFT))
+        previous, self.estimate = self.estimate, self._clip(round_shift(guess * gain, GAIN_SHIFT))
 
         self.level = _level(residual)
         if first:
             self.peak = size.max(axis=1)
-        fits = self.level <= np.maximum(core.tolerance, self.peak + core.relative_tolerance)
-        return fits & ((entry >= ECHO_ENTRY).sum(axis=1) <= core.most_echoes)
+        return (
+            self._within(self.level, core.residual)
+            & self._within(_level(self.estimate - previous), core.movement)
+            & ((entry >= ECHO_ENTRY).sum(axis=1) <= core.most_echoes)
+        )
+
+    def _within(self, level: IntArray, tolerance: FixedTolerance) -> BoolArray:
+        return level <= np.maximum(tolerance.absolute, self.peak + tolerance.relative)
 
     def _multiply(self, table: Table, words: IntArray) -> IntArray:
         return self._clip(round_shift(multiply_parts(table.values, words), table.shift))

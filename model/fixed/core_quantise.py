@@ -19,6 +19,7 @@ from sparserx.model.design.core import (
     Core,
     CoreOptions,
     FixedStep,
+    FixedTolerance,
     Table,
 )
 from sparserx.model.design.schedule import Schedule, Step, gain
@@ -37,6 +38,8 @@ _EQUAL_COLUMNS = 0.85
 """Where no weight is smaller, the weights and their multiplier are left out."""
 _ROUNDING_LEVEL = 0.75
 """What the core's own rounding leaves of the mean `|e|`, in steps of a word, with a margin."""
+_ROUNDING_MOVEMENT = 2
+"""Steps of a word by which rounding keeps each echo moving."""
 _CALIBRATION_FRAMES = 2000
 
 
@@ -86,18 +89,30 @@ def quantise_core(
     if form == "Q":
         back = _shortest(model.conj().T, options.transform_bits, lambda rounded: rounded @ model)
 
+    unit = rms / scale
     # A level is a sum in the core and a mean in the schedule, and the first is that of the inputs.
     first_level = outputs * float(network.column_rms) / rms * scale / input_step
     sums = [first_level] + [positions] * (len(schedule.steps) - 1)
     all_curves = [_curve(step, clipped=not schedule.textbook) for step in schedule.steps]
     curves, curve_of = np.unique(all_curves, axis=0, return_inverse=True)
     steps = [
-        _step(step, int(curve), terms, rms / scale)
+        _step(step, int(curve), terms, unit)
         for step, curve, terms in zip(schedule.steps, curve_of.ravel(), sums, strict=True)
     ]
-    tolerance = np.hypot(schedule.tolerance * rms / scale, _ROUNDING_LEVEL * parts)
     table_level = parts * 2.0**-fixed_model.shift * np.sqrt(problem.prior.echoes / 12)
-    relative_tolerance = np.hypot(schedule.relative_tolerance, table_level)
+    residual = FixedTolerance(
+        absolute=_logarithm(
+            positions * np.hypot(schedule.residual.absolute * unit, _ROUNDING_LEVEL * parts)
+        ),
+        relative=_log_ratio(positions * np.hypot(schedule.residual.relative, table_level)),
+    )
+    movement = FixedTolerance(absolute=2**LOG_BITS - 1, relative=0)
+    if schedule.movement:
+        rounding = _ROUNDING_MOVEMENT * parts * problem.prior.echoes
+        movement = FixedTolerance(
+            absolute=_logarithm(max(schedule.movement.absolute * unit, rounding)),
+            relative=_log_ratio(schedule.movement.relative),
+        )
     return Core(
         schedule=schedule,
         input_bits=input_bits,
@@ -113,8 +128,8 @@ def quantise_core(
         iterations=schedule.iterations,
         positive=schedule.positive,
         most_echoes=schedule.most_echoes,
-        tolerance=_logarithm(tolerance * positions),
-        relative_tolerance=_log_ratio(relative_tolerance * positions),
+        residual=residual,
+        movement=movement,
     )
 
 
@@ -147,7 +162,7 @@ def _shortest(
 
 def _table_bits(model: FloatArray, schedule: Schedule, options: CoreOptions) -> int:
     """Enough that the table's rounding stays 20 dB below the residual at which frames stop."""
-    level = max(schedule.tolerance, schedule.relative_tolerance, 1e-9)
+    level = max(schedule.residual.absolute, schedule.residual.relative, 1e-9)
     bits = np.ceil(np.log2(10 * abs(split_parts(model)).max() / level)) + 1
     return int(np.clip(bits, 9, max(options.word_bits, 9)))
 
@@ -184,4 +199,5 @@ def _step(step: Step, curve: int, terms: float, unit: float) -> FixedStep:
         curve=curve,
         from_peak=step.from_peak,
         may_stop=step.may_stop,
+        times=step.times,
     )

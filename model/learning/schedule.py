@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from sparserx.model.arrays import FloatArray
@@ -13,7 +14,6 @@ from sparserx.model.design.core import CoreOptions
 from sparserx.model.design.schedule import Schedule, Step
 from sparserx.model.learning.schedule_channel import Batch, Channel
 from sparserx.model.learning.schedule_stopping import (
-    SHORTEST_SEARCH,
     exact_schedule,
     fixed_schedule,
     textbook_schedule,
@@ -25,7 +25,7 @@ __all__ = ["train_schedule"]
 
 _LEARNED_STEPS = 12
 _MOST_LEARNED_STEPS = 32
-_BATCHES, _FEWEST_BATCHES = 600, 150
+_BATCHES, _FEWEST_BATCHES = 400, 150
 _BATCH_WORDS = 12_800
 _WORK = 2e11
 """Multiplications to spend on training: about half a minute. Large problems get fewer batches."""
@@ -66,7 +66,7 @@ def train_schedule(
         exact = _has_exact_answers(channel)
         count = _LEARNED_STEPS
         if options.iterations != "auto":
-            searches = exact and options.iterations >= _LEARNED_STEPS + SHORTEST_SEARCH
+            searches = exact and options.iterations > _MOST_LEARNED_STEPS
             count = count if searches else min(options.iterations, _MOST_LEARNED_STEPS)
         # A small change of gain flips no tap of one or two bits.
         channel.tuning.requires_grad_(train_taps and start is not None and tap_bits > 2)
@@ -78,12 +78,18 @@ def train_schedule(
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
-    """The tensors are too small to gain from threads, whose count would change the result."""
+    """The tensors are too small to gain from threads, whose count would change the result.
+
+    The bell curve's tails are denormal numbers, which are slow unless flushed to zero.
+    """
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
     try:
-        yield
+        with threadpool_limits(1):
+            yield
     finally:
+        torch.set_flush_denormal(False)
         torch.set_num_threads(threads)
 
 
@@ -111,6 +117,20 @@ def _start_and_bounds(count: int, *, exact: bool) -> tuple[Tensor, Tensor, Tenso
     return start.repeat(count, 1), low, high
 
 
+def _least_ridge(channel: Channel, target_db: float) -> float:
+    """The least ridge that keeps whitening from amplifying the noise past the target.
+
+    A dozen steps would trade accuracy away for faster convergence, which hard frames do not need
+    since they get more steps.
+    """
+    if channel.measured:
+        return 1
+    ridges = np.logspace(0, 10, 31)
+    levels = np.array([channel.batch(1, ridge).noise_level() for ridge in ridges])
+    allowed = max(10 ** (target_db / 20), 3 * levels.min())
+    return float(ridges[np.argmax(levels <= allowed)])
+
+
 def _descend(
     channel: Channel, count: int, *, exact: bool, options: CoreOptions, progress: Progress
 ) -> tuple[list[Step], float]:
@@ -118,7 +138,8 @@ def _descend(
     signal = channel.signal
     raw, low, high = (part.to(channel.device) for part in _start_and_bounds(count, exact=exact))
     logarithmic = _LOGARITHMIC.to(channel.device)
-    log_ridge = raw.new_tensor(np.log(signal.positions / signal.prior.echoes))
+    least_ridge = np.log(_least_ridge(channel, options.error_db))
+    log_ridge = raw.new_tensor(least_ridge)
     parameters = [raw.requires_grad_(), log_ridge.requires_grad_(), channel.tuning]
     rates = [_LEARNING_RATE, 3 * _LEARNING_RATE, _TAP_LEARNING_RATE]
     frames = int(np.clip(_BATCH_WORDS // signal.positions, 32, 1024))
@@ -126,7 +147,8 @@ def _descend(
     batch_work = size * (6 * count * frames + 12 * channel.outputs)
     batches = int(np.clip(_WORK / batch_work, _FEWEST_BATCHES, _BATCHES))
 
-    optimiser = torch.optim.Adam([{"params": [parameter]} for parameter in parameters])
+    # The large epsilon keeps a value that hardly matters from drifting.
+    optimiser = torch.optim.Adam([{"params": [parameter]} for parameter in parameters], eps=1e-3)
     cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, rates, batches, pct_start=0.1)
     for done in range(1, batches + 1):
         batch = channel.batch(frames, log_ridge.exp())
@@ -137,6 +159,7 @@ def _descend(
             optimiser.step()
             cycle.step()
         raw.data.clamp_(low, high)
+        log_ridge.data.clamp_(min=least_ridge)
         progress("Training the schedule", done, batches)
     rows = torch.where(logarithmic, raw.exp(), raw).tolist()
     return [Step(**dict(zip(SCALARS, row, strict=True))) for row in rows], log_ridge.exp().item()

@@ -10,6 +10,7 @@ from sparserx.model.arrays import FloatArray
 from sparserx.model.design import Filter, Signal
 from sparserx.model.fixed.arithmetic import limits
 from sparserx.model.fixed.front_end import HEADROOM
+from sparserx.model.learning.filter_grid import on_grid
 from sparserx.model.recovery.sl0 import Network, State, single
 
 __all__ = ["Batch", "Channel"]
@@ -24,6 +25,14 @@ class Batch(NamedTuple):
     """The echoes, or for measured traces the waveforms, in units of the echoes' amplitude."""
     noise: Tensor
     """The covariance of the noise in the words."""
+
+    @torch.no_grad()
+    def noise_level(self) -> float:
+        """The mean of `|I| + |Q|` that noise alone leaves in the residual."""
+        whitener = self.network.whitener
+        back = self.network.model.to(whitener.dtype).mH @ whitener
+        variances = ((back @ self.noise) * back.conj()).real.sum(dim=1).clamp(min=0)
+        return float((variances * (4 if back.is_complex() else 2) / np.pi).sqrt().mean())
 
 
 class Channel:
@@ -113,15 +122,7 @@ class Channel:
         identity = self._tensor(np.eye(self.outputs))
         if self._start is None:
             return None, self._dictionary, variance * identity, identity.new_zeros(())
-        taps = self._taps()
-        parts = torch.view_as_real(taps) if taps.is_complex() else taps
-        if self._tap_bits == 1:
-            rounded = torch.where(parts < 0, -1.0, 1.0)
-        else:
-            parts = parts * (limits(self._tap_bits)[1] / parts.detach().abs().max())
-            rounded = parts.round()
-        parts = parts + (rounded - parts).detach()
-        taps = torch.view_as_complex(parts) if taps.is_complex() else parts
+        taps = on_grid(self._taps(), self._tap_bits)
         compression = taps[torch.tensor(self._start.tap_index, device=self.device)]
         words = self._typical @ compression.T
         peak = (torch.view_as_real(words) if words.is_complex() else words).abs().max()

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from sparserx.model.arrays import BoolArray, FloatArray, IntArray
 from sparserx.model.design import Problem
-from sparserx.model.design.schedule import ECHO_RATIO, Schedule, gain
+from sparserx.model.design.schedule import ECHO_RATIO, Schedule, Tolerance, gain
 
 __all__ = [
     "SCALARS",
@@ -53,6 +53,8 @@ class State(NamedTuple):
     peak: Tensor | None = None
     ratio: Tensor | None = None
     """`|s| / sigma` in the last step."""
+    previous: Tensor | None = None
+    """The estimate before it."""
 
     def select(self, rows: Tensor) -> "State":
         return State(*(None if part is None else part[rows] for part in self))  # type: ignore[arg-type]
@@ -135,6 +137,7 @@ class Network:
             level,
             size.detach().amax(dim=1, keepdim=True) if state.peak is None else state.peak,
             ratio,
+            state.estimate,
         )
 
     def echoes(self, state: State) -> Tensor:
@@ -149,11 +152,19 @@ def scalars_of(schedule: Schedule) -> Tensor:
 
 
 def converged(schedule: Schedule, state: State) -> Tensor:
-    """The stopping rule: a small residual, left by few echoes."""
-    assert state.peak is not None
+    """The stopping rule: a small residual, left by few echoes that have stopped moving."""
     assert state.ratio is not None
-    fits = state.level <= (schedule.relative_tolerance * state.peak).clamp(min=schedule.tolerance)
-    return fits[:, 0] & ((state.ratio >= ECHO_RATIO).sum(dim=1) <= schedule.most_echoes)
+    assert state.previous is not None
+    done = (state.ratio >= ECHO_RATIO).sum(dim=1) <= schedule.most_echoes
+    if schedule.movement:
+        moved = _level(state.estimate - state.previous) * state.estimate.shape[1]
+        done &= _within(moved, state, schedule.movement)
+    return done & _within(state.level, state, schedule.residual)
+
+
+def _within(value: Tensor, state: State, tolerance: Tolerance) -> Tensor:
+    assert state.peak is not None
+    return (value <= (tolerance.relative * state.peak).clamp(min=tolerance.absolute))[:, 0]
 
 
 @dataclass(frozen=True)
