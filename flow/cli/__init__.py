@@ -24,10 +24,10 @@ COMMANDS: list[str] = [
     "compare",
     "compress",
     "recover",
-    # "synth",
+    "synth",
     "sweep",
     # "separate",
-    # "reproduce",
+    "reproduce",
 ]
 
 _INTERRUPTED = 130
@@ -53,7 +53,6 @@ def build_app() -> typer.Typer:
     # Plain help, because importing rich would double the time that --help takes.
     app = typer.Typer(
         add_completion=False,
-        no_args_is_help=True,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -67,11 +66,10 @@ def build_app() -> typer.Typer:
 def _run(arguments: list[str]) -> tuple[int, str | None]:
     """The exit status, and the message of an error that the command did not report itself."""
     try:
-        build_app()(arguments, prog_name="sparserx")
-    except SystemExit as stop:
-        if stop.code == _INTERRUPTED:
-            return 1, "interrupted; earlier results are unchanged"
-        return int(stop.code or 0), None
+        status = build_app()(arguments or ["--help"], prog_name="sparserx", standalone_mode=False)
+    except typer.TyperException as error:
+        command = f"sparserx {arguments[0]}" if arguments[0] in COMMANDS else "sparserx"
+        return 2, f"{error.format_message()} See `{command} --help`."
     except InputError as error:
         return 2, str(error)
     except CheckError as error:
@@ -80,7 +78,9 @@ def _run(arguments: list[str]) -> tuple[int, str | None]:
         return 2, f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except MemoryError:
         return 1, "out of memory; use shorter frames, fewer outputs or fewer frames"
-    return 0, None
+    if status == _INTERRUPTED:
+        return 1, "interrupted; earlier results are unchanged"
+    return status or 0, None
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

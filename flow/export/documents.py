@@ -1,0 +1,103 @@
+"""The files that go with the Verilog: datasheet, templates, constraints, taps and a bench."""
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sparserx import __version__
+from sparserx.flow.export.folder import Manifest
+from sparserx.flow.frames import model_frames, output_words
+from sparserx.hdl import ports
+from sparserx.model.design import Design, FrontEnd
+from sparserx.sim.scenes import hex_lines
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+    from sparserx.hdl.plan import Plan
+
+__all__ = ["DEFAULT_CLOCK_MHZ", "documents", "render", "self_test"]
+
+DEFAULT_CLOCK_MHZ = 100.0
+
+
+@cache
+def _templates() -> "Environment":
+    import jinja2
+
+    folders = [(__package__, "templates"), ("sparserx.constraints", "")]
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(*folder) for folder in folders]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.globals |= {"version": __version__, "ports": ports}
+    return environment
+
+
+def render(template: str, **values: Any) -> str:
+    """Fill a template. No user's text reaches one, except names that are plain identifiers."""
+    return _templates().get_template(f"{template}.j2").render(**values)
+
+
+def _tap_files(front_end: FrontEnd, name: str) -> dict[str, str]:
+    """One period of taps in two's complement, with I and Q in separate files."""
+    bits = max(front_end.tap_bits, 2)
+    files = {}
+    for suffix, taps in zip(
+        ["_i", "_q"] if front_end.parts == 2 else [""], front_end.taps.T, strict=True
+    ):
+        digits = [f"{tap % 2**bits:0{-(-bits // 4)}x}" for tap in taps.tolist()]
+        files[f"taps/{name}{suffix}.hex"] = "\n".join(digits) + "\n"
+        files[f"taps/{name}{suffix}.coe"] = render("taps.coe", taps=taps.tolist())
+    return files
+
+
+def self_test(design: Design, manifest: Manifest) -> dict[str, str]:
+    """A module that plays three frames to the build and checks its answers, and their vectors."""
+    script, name = manifest.script(design), manifest.name
+    codes = model_frames(design, 2 * manifest.input.channels).codes
+    typical = output_words(design, codes)[0] if manifest.block == "core" else codes
+    saturating = script.in_channels(script.hard_frames(typical)[:1], 1)
+    scene = script.scene("self-test", np.concatenate([script.in_channels(typical, 2), saturating]))
+    answers = []
+    for data, status in scene.expected:
+        words = np.frombuffer(data, np.uint8).reshape(-1, manifest.output.width // 8)
+        marks = np.zeros((len(words), 1), np.uint8)
+        marks[-1] = status << 1 | 1
+        answers.append(np.hstack([words, marks]))
+    expected = np.concatenate(answers)
+    sizes = {"inputs": len(scene.stimulus), "outputs": len(expected)}
+    return {
+        f"{name}_self_test.v": render("self_test.v", build=manifest, **sizes),
+        f"{name}_input.hex": hex_lines(scene.stimulus),
+        f"{name}_output.hex": hex_lines(expected),
+    }
+
+
+def documents(plan: "Plan", manifest: Manifest) -> dict[str, str]:
+    """Each file's text, by its path within the folder."""
+    name, design = plan.name, plan.design
+    values = {"build": manifest, "clock_mhz": plan.options.clock_mhz or DEFAULT_CLOCK_MHZ}
+    texts = {
+        "datasheet.md": render("datasheet.md", plan=plan, **values),
+        f"{name}.core": render("fusesoc.core", **values),
+        f"{name}.veo": render("instance.veo", **values),
+        f"{name}.vlt": render("waivers.vlt", **values),
+        f"bench/{name}_tb.v": render("tb.v", patience=manifest.script(design).patience, **values),
+    }
+    texts |= {f"bench/{path}": text for path, text in self_test(design, manifest).items()}
+    for kind in ["xdc", "sdc", "lpf"]:
+        texts[f"constraints/{name}.{kind}"] = render(f"clock.{kind}", **values)
+    if plan.front_end:
+        texts |= _tap_files(plan.front_end.design, name)
+    if manifest.register_map:
+        texts[f"software/{name}.h"] = render("registers.h", **values)
+        regions = plan.regions(design)
+        texts[f"software/{name}_tables.h"] = render(
+            "tables.h", name=name, regions=regions, **values
+        )
+    return texts

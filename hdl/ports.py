@@ -1,0 +1,133 @@
+"""What a build looks like from outside: its ports, the bytes of `tdata`, and the register map."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparserx.model.arrays import IntArray
+from sparserx.model.design.base import Record
+from sparserx.model.status import Status
+
+__all__ = [
+    "CONTROL",
+    "HELD",
+    "HOLD",
+    "SHAPE",
+    "STATUS",
+    "Port",
+    "RegisterMap",
+    "StreamFormat",
+    "bus_ports",
+    "top_ports",
+]
+
+SHAPE, CONTROL, STATUS = 0x0, 0x4, 0x8
+"""Byte addresses."""
+HOLD = HELD = 1
+"""The one bit of `CONTROL`, and of `STATUS`."""
+
+Bytes = NDArray[np.uint8]
+
+
+class StreamFormat(Record):
+    """Words sign-extended to whole bytes: I before Q, channel 0 lowest, and any index on top."""
+
+    beats: int
+    """In a whole frame."""
+    bits: int
+    parts: int
+    channels: int
+    indexed: bool = False
+
+    @property
+    def word_bytes(self) -> int:
+        return -(-self.bits // 8)
+
+    @property
+    def index_bytes(self) -> int:
+        return 2 * self.indexed
+
+    @property
+    def width(self) -> int:
+        """Of `tdata`, in bits."""
+        return 8 * (self.channels * self.parts * self.word_bytes + self.index_bytes)
+
+    def pack(self, words: IntArray) -> Bytes:
+        """Little-endian (beats, bytes) from (beats, channels, parts) words, with no index."""
+        whole = np.ascontiguousarray(words, "<i8")[..., np.newaxis].view(np.uint8)
+        size = self.channels * self.parts * self.word_bytes
+        return whole[..., : self.word_bytes].reshape(len(words), size)
+
+    def pack_frame(self, frame: IntArray) -> Bytes:
+        """The beats of one (beats, channels, parts) frame, leaving zeros out where indexed."""
+        if not self.indexed:
+            return self.pack(frame)
+        sent = frame.any(axis=(1, 2))
+        # The last position always goes, so that even an empty frame has a `tlast`.
+        sent[-1] = True
+        index = np.flatnonzero(sent).astype("<u2")[:, np.newaxis].view(np.uint8)
+        return np.hstack([self.pack(frame[sent]), index])
+
+
+class RegisterMap(Record):
+    """The AXI4-Lite address space: three registers, then a window for each region of words."""
+
+    shape_id: int
+    """What `SHAPE` reads. Builds that take the same words have the same number."""
+    regions: dict[str, int]
+    """Each one's length in 32-bit words."""
+
+    @property
+    def window_bits(self) -> int:
+        """Address bits that count words within a window."""
+        return max(2, (max(self.regions.values()) - 1).bit_length())
+
+    @property
+    def address_bits(self) -> int:
+        return 2 + self.window_bits + len(self.regions).bit_length()
+
+    def address(self, region: str) -> int:
+        """The byte address of a region's first word."""
+        return (1 + list(self.regions).index(region)) << (2 + self.window_bits)
+
+
+class Port(NamedTuple):
+    name: str
+    width: int
+    output: bool
+
+    @property
+    def range(self) -> str:
+        """As Verilog declares it."""
+        return f"[{self.width - 1}:0]" if self.width > 1 else ""
+
+
+def _channel(prefix: str, fields: dict[str, int], output: bool) -> list[Port]:
+    """One direction of AXI: its fields and its handshake."""
+    forward = [Port(prefix + name, width, output) for name, width in fields.items()]
+    return [*forward, Port(f"{prefix}valid", 1, output), Port(f"{prefix}ready", 1, not output)]
+
+
+def bus_ports(register_map: RegisterMap) -> list[Port]:
+    """Those of an AXI4-Lite subordinate."""
+    address = {"addr": register_map.address_bits}
+    return [
+        *_channel("s_axil_aw", address, False),
+        *_channel("s_axil_w", {"data": 32, "strb": 4}, False),
+        *_channel("s_axil_b", {"resp": 2}, True),
+        *_channel("s_axil_ar", address, False),
+        *_channel("s_axil_r", {"data": 32, "resp": 2}, True),
+    ]
+
+
+def top_ports(
+    source: StreamFormat, sink: StreamFormat, trigger: bool, register_map: RegisterMap | None
+) -> list[Port]:
+    """All of a build's ports but the clock and the reset."""
+    return [
+        *_channel("s_axis_t", {"data": source.width, "last": 1}, False),
+        *[Port("trigger", 1, False)] * trigger,
+        *_channel("m_axis_t", {"data": sink.width, "last": 1, "user": len(Status)}, True),
+        *(bus_ports(register_map) if register_map else []),
+    ]

@@ -1,0 +1,38 @@
+"""Delay lines and counters, the two ways in which the blocks keep time."""
+
+from typing import Any
+
+from amaranth.hdl import Const, Module, Mux, Signal, Value
+
+__all__ = ["count", "delay_line", "registered"]
+
+
+def registered(m: Module, value: Any, name: str, *, reset: bool = False) -> Signal:
+    """`value`, one clock later. Data needs no reset, and is smaller and faster without."""
+    register = Signal(Value.cast(value).shape(), name=name, reset_less=not reset)
+    m.d.sync += register.eq(value)
+    return register
+
+
+def delay_line(m: Module, value: Any, clocks: int, name: str, *, reset: bool = False) -> list[Any]:
+    """`value` after 0, 1, ... `clocks` clocks."""
+    line = [value]
+    for clock in range(1, clocks + 1):
+        line.append(registered(m, line[-1], f"{name}_{clock}", reset=reset))
+    return line
+
+
+def count(m: Module, length: int, step: Any, name: str, *, restart: Any = 0) -> tuple[Value, Value]:
+    """A count of steps modulo `length`, and whether it is at its last value.
+
+    That flag is a register, so it adds no comparison to the handshakes that depend on it.
+    A step with `restart` returns to zero early.
+    """
+    if length == 1:
+        return Const(0, 0), Const(1)
+    value = Signal(range(length), name=name)
+    at_end = Signal(name=f"{name}_at_end")
+    with m.If(step):
+        m.d.sync += value.eq(Mux(at_end | restart, 0, value + 1))
+        m.d.sync += at_end.eq(Mux(restart, 0, value == length - 2))
+    return value, at_end

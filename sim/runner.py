@@ -1,0 +1,102 @@
+"""Runs scenes on a compiled bench, and reads back what the build sent."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from cocotb_tools import config
+from find_libpython import find_libpython
+
+from sparserx.model.errors import CheckError
+from sparserx.model.progress import Progress, silent
+from sparserx.sim.builds import TOP
+from sparserx.sim.scenes import Beats, Scene, hex_lines
+from sparserx.sim.toolchain import Tool
+
+__all__ = ["cocotb_environment", "play"]
+
+_RULES = {
+    "unstable": "the output changed while it was stalled",
+    "unknown": "an output was X or Z after reset",
+    "refused": "a triggered input was not ready",
+}
+
+
+def cocotb_environment(tool: Tool, top: str, module: str) -> dict[str, str]:
+    """What a simulator needs in order to run the cocotb tests of a module."""
+    python = os.environ.get("LIBPYTHON_LOC") or find_libpython()
+    if python is None:
+        raise CheckError("cocotb needs Python's shared library; install libpython for this Python")
+    return tool.environment | {
+        "GPI_USERS": f"{python};{config.pygpi_entry_point()}",
+        "PYGPI_PYTHON_BIN": sys.executable,
+        "PYTHONPATH": os.pathsep.join(str(Path(folder).absolute()) for folder in sys.path),
+        "COCOTB_TOPLEVEL": top,
+        "COCOTB_TEST_MODULES": module,
+        "COCOTB_LOG_LEVEL": "WARNING",
+        "COCOTB_REWRITE_ASSERTION_FILES": "",
+        "COCOTB_TRUST_INERTIAL_WRITES": str(int(tool.name == "verilator")),
+    }
+
+
+def _simulate(tool: Tool, command: list[str], folder: Path, size: int, progress: Progress) -> None:
+    """Run to the end, with progress judged by how near the records are to `size` bytes."""
+    environment = cocotb_environment(tool, TOP, "sparserx.sim.bench")
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen(
+            command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+        ) as process,
+    ):
+        try:
+            while process.poll() is None:
+                recorded = sum(path.stat().st_size for path in folder.glob("*.out"))
+                progress("Simulating", min(recorded, size - 1), size)
+                try:
+                    process.wait(0.2)
+                except subprocess.TimeoutExpired:
+                    continue
+        finally:
+            process.kill()
+    progress("Simulating", size, size)
+
+
+def play(
+    tool: Tool,
+    command: list[str],
+    scenes: list[Scene],
+    *,
+    width: int,
+    patience: int,
+    waves: Path | None = None,
+    progress: Progress = silent,
+) -> tuple[list[Beats], list[str]]:
+    """What each scene sent on a `tdata` of `width` bits, and the stream rules that were broken."""
+    with TemporaryDirectory(prefix="sparserx-") as name:
+        folder = Path(name)
+        script = [scene.script(patience) for scene in scenes]
+        (folder / "script.json").write_text(json.dumps(script), encoding="utf-8")
+        for number, scene in enumerate(scenes):
+            (folder / f"scene-{number}.in").write_text(hex_lines(scene.stimulus), encoding="ascii")
+        beats = sum(len(data) for scene in scenes for data, _ in scene.expected) // (width // 8)
+        _simulate(tool, command, folder, beats * (19 + width // 4) + 1, progress)
+
+        if waves is not None and (folder / "dump.vcd").exists():
+            shutil.move(folder / "dump.vcd", waves)
+        # The bench writes this last, so a test that failed or never ran cannot pass.
+        if not (folder / "faults.json").exists():
+            log = (folder / "log").read_text(encoding="utf-8", errors="replace")
+            said = re.findall(r"\w+Error: (.*)", log) or log.splitlines()[-8:]
+            raise CheckError(f"the simulation did not finish: {' '.join(said)}")
+        faults = json.loads((folder / "faults.json").read_text(encoding="utf-8"))
+        records = [(folder / f"scene-{n}.out").read_text("ascii") for n in range(len(scenes))]
+    known = str.maketrans("xXzZ", "0000")
+    return (
+        [Beats.read(record.translate(known), width) for record in records],
+        [f"{_RULES[rule]}, in {clocks} clocks" for rule, clocks in faults.items() if clocks],
+    )

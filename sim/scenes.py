@@ -1,0 +1,129 @@
+"""A scene is frames to play, how roughly to play them, and what must come back."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from sparserx.hdl.ports import Bytes
+from sparserx.model.arrays import IntArray
+from sparserx.model.status import Status
+
+__all__ = ["Beats", "Scene", "differences", "hex_lines"]
+
+Frame = tuple[bytes, int]
+"""The `tdata` of every beat, and the status."""
+
+
+def hex_lines(rows: Bytes) -> str:
+    """A line of hexadecimal for each row of little-endian bytes."""
+    return rows[:, ::-1].tobytes().hex("\n", rows.shape[1]) + "\n"
+
+
+@dataclass(frozen=True)
+class Scene:
+    name: str
+    stimulus: Bytes
+    """(beats, bytes): `tdata`, then a byte with `tlast` in bit 0 and `trigger` in bit 1."""
+    expected: list[Frame]
+    idle: float = 0
+    """The chance that the source skips a clock."""
+    stall: float = 0
+    """The chance that the sink refuses a clock."""
+    burst: int = 0
+    """A power of two: the sink also refuses for this many clocks in every twice as many."""
+    window: int = 0
+    """The source waits while this many frames are inside."""
+    reset_after: int = 0
+    """Clocks after which a reset cuts the scene short."""
+    may_drop: bool = False
+    """Frames may be missing, as long as the next one says so."""
+    load: dict[str, Any] | None = None
+    """What the bench writes over AXI4-Lite, and when."""
+    reloaded: list[Frame] = field(default_factory=list)
+    """What frames give instead, from the first one that follows the load."""
+
+    def script(self, patience: int) -> dict[str, Any]:
+        """What the bench needs. It gives up after `patience` clocks in which no beat moves."""
+        settings = {
+            "beats": len(self.stimulus),
+            "frames": len(self.expected),
+            "idle": int(256 * self.idle),
+            "stall": int(256 * self.stall),
+            "burst": self.burst,
+            "window": self.window,
+            "patience": min(patience + 2 * self.burst, 2**32 - 1),
+        }
+        return {"settings": settings, "reset_after": self.reset_after, "load": self.load}
+
+
+@dataclass(frozen=True)
+class Beats:
+    """What a build sent in one scene."""
+
+    frames: list[Frame]
+    clocks: IntArray
+    """When each frame ended. The scene's first beat entered in clock 1."""
+    unfinished: bool
+    """Beats followed the last `tlast`."""
+
+    @classmethod
+    def read(cls, text: str, width: int) -> Self:
+        """From the bench's record of a `tdata` this many bits wide."""
+        rows = np.frombuffer(bytes.fromhex(text), np.uint8).reshape(-1, 9 + width // 8)
+        ends = np.flatnonzero(rows[:, 8] & 1)
+        tdata = np.split(rows[:, :8:-1], ends + 1)
+        frames = [(tdata[n].tobytes(), int(rows[end, 8]) >> 1) for n, end in enumerate(ends)]
+        clocks = rows[ends, :8].copy().view(">i8")[:, 0].astype(np.int64)
+        return cls(frames, clocks, len(tdata[-1]) > 0)
+
+
+def _difference(found: Frame, expected: Frame, size: int) -> str:
+    if len(found[0]) != len(expected[0]):
+        return f"has {len(found[0]) // size} words, and the model's has {len(expected[0]) // size}"
+    for start in range(0, len(found[0]), size):
+        ours, models = (frame[0][start : start + size][::-1].hex() for frame in (found, expected))
+        if ours != models:
+            return f"has 0x{ours} in word {start // size}, where the model has 0x{models}"
+    return f"has status {found[1]:#06b}, where the model has {expected[1]:#06b}"
+
+
+def _less_dropped(found: list[Frame], expected: list[Frame]) -> list[Frame]:
+    """The expected frames without those that the found ones own up to having dropped."""
+    kept, position = [], 0
+    for data, status in found:
+        if status & Status.DROPPED:
+            later = expected[position + 1 :]
+            same = (data, status & ~Status.DROPPED.value)
+            if same in later:
+                position += 2 + later.index(same)
+                kept.append((data, status))
+                continue
+        kept += expected[position : position + 1]
+        position += 1
+    return kept
+
+
+def differences(scene: Scene, beats: Beats, width: int) -> list[str]:
+    """A sentence for each frame that is wrong, missing or extra."""
+    found, expected = beats.frames, scene.expected
+    if scene.reloaded:
+        before = next(
+            (n for n, new in enumerate(found) if [new] != expected[n : n + 1]), len(found)
+        )
+        # Frames that are alike in both designs cannot show which one ran, but the last must.
+        before = min(before, len(expected) - 1)
+        expected = expected[:before] + scene.reloaded[before:]
+    if scene.may_drop and found:
+        expected = _less_dropped(found, expected)
+    if scene.reset_after:
+        expected = expected[: len(found)]
+    faults = [
+        f"frame {number} {_difference(*pair, width // 8)}"
+        for number, pair in enumerate(zip(found, expected, strict=False))
+        if pair[0] != pair[1]
+    ]
+    faults += [f"frame {number} never came" for number in range(len(found), len(expected))]
+    if len(found) > len(expected) or (beats.unfinished and not scene.reset_after):
+        faults.append("words came that belong to no frame")
+    return [f"{fault} ({scene.name})" for fault in faults]

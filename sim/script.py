@@ -1,0 +1,174 @@
+"""The scenes that every build must pass, with the bit-true model's answers."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sparserx.hdl.options import Block
+from sparserx.hdl.ports import CONTROL, SHAPE, STATUS, Bytes, RegisterMap, StreamFormat
+from sparserx.model.arrays import IntArray
+from sparserx.model.design import Design
+from sparserx.model.fixed.arithmetic import limits
+from sparserx.model.fixed.core import run_core
+from sparserx.model.fixed.front_end import run_front_end
+from sparserx.model.status import Status
+from sparserx.sim.scenes import Frame, Scene
+
+__all__ = ["Script"]
+
+_NEVER = 1.0
+
+
+@dataclass(frozen=True)
+class Script:
+    """Makes scenes for one build. Frames here are (frames, beats, channels, parts) words."""
+
+    design: Design
+    block: Block
+    input: StreamFormat
+    output: StreamFormat
+    triggered: bool
+    worst_case_cycles: int
+
+    @property
+    def patience(self) -> int:
+        """No build that works is silent for this many clocks."""
+        return 3 * self.worst_case_cycles + 4 * (self.input.beats + self.output.beats) + 1000
+
+    @property
+    def _baseline(self) -> IntArray:
+        front_end = self.design.front_end
+        if front_end is None or self.block == "core":
+            return np.zeros(self.input.parts, np.int64)
+        return front_end.offset
+
+    def in_channels(self, frames: IntArray, count: int) -> IntArray:
+        """`count` frames dealt from (frames, beats, parts) words, which repeat if they run out."""
+        channels = self.input.channels
+        dealt = (np.arange(count)[:, np.newaxis] + count * np.arange(channels)) % len(frames)
+        # Channels that all met the same words would hide a swap.
+        dealt = (dealt + (count % len(frames) == 0) * np.arange(channels)) % len(frames)
+        return frames[dealt].transpose(0, 2, 1, 3)
+
+    def answers(self, frames: IntArray, status: IntArray | int = 0) -> list[Frame]:
+        """What the model gives for whole frames that enter with this status."""
+        count, beats, channels, parts = frames.shape
+        words = frames.transpose(0, 2, 1, 3).reshape(-1, beats, parts)
+        flags = np.repeat(np.broadcast_to(status, count), channels)
+        if self.block != "core" and self.design.front_end:
+            words, saturated = run_front_end(self.design.front_end, words)
+            flags = flags | saturated
+        if self.block != "front-end" and self.design.core:
+            result = run_core(self.design.core, words, flags)
+            words, flags = result.words, result.status
+        words = words.reshape(count, channels, -1, parts).transpose(0, 2, 1, 3)
+        flags = np.bitwise_or.reduce(flags.reshape(count, channels), axis=1)
+        sent = (self.output.pack_frame(frame).tobytes() for frame in words)
+        return list(zip(sent, flags.tolist(), strict=True))
+
+    def stimulus(self, frames: IntArray | list[IntArray]) -> Bytes:
+        """Each frame's beats. For a triggered build, loud samples come before the gate."""
+        if self.triggered:
+            start = self.design.adc.gate[0] if self.design.adc.gate else 0
+            # One sample after the gate lets the trigger fall even if a trace is one sample long.
+            around, loud = [(start, 1), (0, 0), (0, 0)], limits(self.input.bits)[1]
+            frames = [np.pad(frame, around, constant_values=loud) for frame in frames]
+        ends = np.cumsum([len(frame) for frame in frames])
+        marks = np.zeros((ends[-1], 1), np.uint8)
+        marks[ends - 1] |= 1
+        marks[np.r_[0, ends[:-1]]] |= 2 * self.triggered
+        return np.hstack([self.input.pack(np.concatenate(list(frames))), marks])
+
+    def scene(self, name: str, frames: IntArray, **manner: Any) -> Scene:
+        """Whole frames. A triggered build is sent no more at once than it can store."""
+        manner = {"window": 2 * self.triggered} | manner
+        return Scene(name, self.stimulus(frames), self.answers(frames), **manner)
+
+    def hard_frames(self, typical: IntArray) -> IntArray:
+        """(frames, beats, parts) words at the edges of the arithmetic, from typical ones."""
+        low, high = limits(self.input.bits)
+        shape, rng = typical.shape[1:], np.random.default_rng(0)
+        front_end, core = self.design.front_end, self.design.core
+        if self.block != "core" and front_end:
+            table = front_end.table
+        else:
+            assert core is not None
+            table = core.transform.values
+        # With the second part negated, a complex row's real sum is as large as it can be.
+        signs = (table[abs(table).sum(axis=(1, 2)).argmax()] * [1, -1][: shape[1]]) >= 0
+        centred = typical[0] - self._baseline
+        impulse = np.zeros(shape, np.int64)
+        impulse[-1] = high
+        frames = [
+            np.where(signs, high, low),
+            np.broadcast_to(self._baseline, shape),
+            np.full(shape, low),
+            np.where(signs, low, high),
+            np.full(shape, high),
+            rng.integers(low, high + 1, shape),
+            rng.integers(low, high + 1, shape) // 16 + self._baseline,
+            rng.integers(-2, 3, shape) + self._baseline,
+            impulse + self._baseline,
+            centred * 3 + self._baseline,
+            centred // 64 + self._baseline,
+            typical[0],
+        ]
+        return np.clip(frames, low, high)
+
+    def _bad_lengths(self, frames: IntArray) -> Scene:
+        """Short and long frames, back to back and each before a good one."""
+        beats = self.input.beats
+        lengths = [beats - 1, beats, beats + 1, beats, 1, 2 * beats + 1, beats // 2, beats]
+        lengths = [max(length, 1) for length in lengths]
+        frames = frames[np.arange(len(lengths)) % len(frames)]
+        played = [frame[np.arange(n) % beats] for frame, n in zip(frames, lengths, strict=True)]
+        for frame, length in zip(frames, lengths, strict=True):
+            frame[length:] = self._baseline
+        status = (np.array(lengths) != beats) * Status.BAD_LENGTH.value
+        name, stimulus = "short and long frames", self.stimulus(played)
+        return Scene(name, stimulus, self.answers(frames, status), idle=0.1, stall=0.1)
+
+    def protocol(self, typical: IntArray) -> list[Scene]:
+        """Hard frames, stalls, bad lengths and resets, from (frames, beats, parts) words."""
+        hard = self.hard_frames(typical)
+        few, beats = self.in_channels(typical, 4), self.input.beats
+        burst = 1 << min(4 * self.worst_case_cycles, 16 * (beats + self.output.beats)).bit_length()
+        scenes = [
+            self.scene("hard frames", self.in_channels(hard, len(hard)), idle=0.3, stall=0.3),
+            self.scene("a slow sink", few, stall=0.8, burst=burst),
+            self.scene("reset while stalled", few, stall=_NEVER, reset_after=burst),
+            self.scene("after a reset", few[1:2], idle=0.7),
+            self.scene("reset in a frame", few, reset_after=beats // 2 + 2),
+            self.scene("reset while working", few[::-1], reset_after=3 * beats // 2 + 7),
+            self.scene("after a reset", few[2:]),
+        ]
+        if not self.triggered:
+            return [*scenes, self._bad_lengths(few)]
+        crowd = self.in_channels(typical, 12)
+        overrun = self.scene("too many pulses", crowd, stall=0.5, window=0, may_drop=True)
+        # The reset forgets any pulses that were dropped at the end.
+        return [*scenes, overrun, self.scene("reset after an overrun", few, reset_after=1)]
+
+    def reload(
+        self,
+        other: Design,
+        regions: dict[str, list[int]],
+        register_map: RegisterMap,
+        frames: IntArray,
+    ) -> Scene:
+        """Load another design's regions while the second of these frames is entering."""
+        load = {
+            "shape": SHAPE,
+            "control": CONTROL,
+            "status": STATUS,
+            "shape_id": register_map.shape_id,
+            "regions": [(register_map.address(name), words) for name, words in regions.items()],
+            "polls": self.patience // 10,
+            "after": 3 * self.input.beats // 2,
+        }
+        if self.triggered:
+            # Pulses would be dropped during the load, so it waits for one frame to go through.
+            return self.scene("reloading", frames[:1], load=load | {"after": self.patience})
+        scene = self.scene("reloading", frames, load=load, window=2, idle=0.2)
+        return replace(scene, reloaded=replace(self, design=other).answers(frames))
