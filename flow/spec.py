@@ -1,6 +1,7 @@
 """The spec: what the user asks for. Its sections are the options of the steps that read them."""
 
 from collections.abc import Iterable, Mapping
+from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
@@ -42,6 +43,11 @@ KEYS = ["name", "seed", *_FIELDS]
 """Every key that takes a value."""
 _PATHS = [key for key, field in _FIELDS.items() if field.annotation in (Path, Path | None)]
 _FLAGS = [key for key, field in _FIELDS.items() if field.annotation in (bool, bool | None)]
+_TEXTS = [
+    "name",
+    *_PATHS,
+    *(key for key, field in _FIELDS.items() if field.annotation in (str, str | None)),
+]
 _SOURCES = ["capture", "simulate", "matrix"]
 
 
@@ -117,6 +123,8 @@ def _overridden(tables: Tables, overrides: Overrides, folder: Path = Path()) -> 
         overrides = [overrides]
     pairs = overrides.items() if isinstance(overrides, Mapping) else map(parse_setting, overrides)
     for key, value in pairs:
+        if key in _TEXTS and isinstance(value, int | float | date) and not isinstance(value, bool):
+            value = str(value)
         if key in _PATHS and isinstance(value, str | Path):
             if not str(value).isprintable():
                 raise InputError(

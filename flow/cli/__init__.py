@@ -69,7 +69,7 @@ def _run(arguments: list[str]) -> tuple[int, str | None]:
         status = build_app()(arguments or ["--help"], prog_name="sparserx", standalone_mode=False)
     except typer.TyperException as error:
         command = f"sparserx {arguments[0]}" if arguments[0] in COMMANDS else "sparserx"
-        return 2, f"{error.format_message()} See `{command} --help`."
+        return 2, f"{error.format_message()} (see `{command} --help`)"
     except InputError as error:
         return 2, str(error)
     except CheckError as error:

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from sparserx.model.atomic import replacing
 from sparserx.model.design.adc import Adc
 from sparserx.model.design.base import Record
+from sparserx.model.design.compression import MAX_SAMPLES
 from sparserx.model.design.core import Core
 from sparserx.model.design.front_end import FrontEnd
 from sparserx.model.design.problem import Problem
@@ -35,6 +36,8 @@ class Design(Record):
         signal, front_end, core = self.signal, self.front_end, self.core
         if (front_end is None) != (signal.matrix is not None):
             raise ValueError("a design has either a front end or a matrix")
+        if signal.samples > MAX_SAMPLES:
+            raise ValueError(f"signal.samples is over the limit of {MAX_SAMPLES}")
         pairs = {}
         if self.adc.gate is not None:
             pairs["adc.gate"] = self.adc.gate[1] - self.adc.gate[0], signal.samples
