@@ -1,0 +1,88 @@
+"""The host decoder for measured data, which a few echoes explain only roughly.
+
+Each position holds a Gaussian echo of its own variance: a floor for clutter, plus a part that is
+learned from the frame itself (sparse Bayesian learning, with MacKay's update). Neighbours share
+their evidence, since an echo between grid points, or of a slightly different shape, spreads over
+them. The answer is the posterior mean. No position is favoured, so no scene is memorised.
+"""
+
+import numpy as np
+from scipy.linalg import eigh, get_blas_funcs, get_lapack_funcs
+
+from sparserx.model.arrays import FloatArray
+from sparserx.model.design import Problem
+
+__all__ = ["BayesDecoder"]
+
+_ROUNDS = 7
+_FLOOR = 0.4
+"""The share of the clutter's power that is everywhere. The rest is weak echoes to be found."""
+_SHARING = np.array([0.03, 0.45, 1, 0.45, 0.03])
+_BOLDNESS = 0.5
+"""A variance moves this much further than MacKay's step, which saves about half the rounds."""
+_SINGLE_RANGE = 1e4
+"""Single precision serves until echoes have this many times the floor's power."""
+
+
+class BayesDecoder:
+    """`decode` treats frames one by one, so its answer does not depend on their company."""
+
+    def __init__(self, problem: Problem) -> None:
+        matrix, prior = problem.matrix, problem.prior
+        self._floor = _FLOOR * max(problem.clutter_rms, 1e-4 * prior.rms) ** 2
+        is_complex = prior.amplitudes == "complex"
+        precision = np.float32 if prior.rms**2 < _SINGLE_RANGE * self._floor else np.float64
+        self._type = np.result_type(precision, np.complex64 if is_complex else precision)
+        # In this basis the floor and the noise are white together, and the echoes uncorrelated.
+        spread = matrix @ matrix.conj().T
+        quiet = problem.noise + self._floor * spread
+        quiet = quiet + 1e-12 * np.trace(quiet).real * np.eye(len(quiet))
+        self._gains, basis = eigh(spread, quiet)
+        self._whiten = basis.conj().T.astype(self._type)
+        self._matrix = np.asfortranarray(basis.conj().T @ matrix, self._type)
+        self._power = abs(self._matrix) ** 2
+        names = "herk" if is_complex else "syrk", "trmm"
+        self._square, self._multiply = get_blas_funcs(names, dtype=self._type)
+        self._factor, self._invert = get_lapack_funcs(("potrf", "trtri"), dtype=self._type)
+
+    def decode(self, z: FloatArray) -> FloatArray:
+        """(frames, positions) echoes from (frames, outputs) words."""
+        echoes = np.zeros((len(z), self._matrix.shape[1]), self._type)
+        for i, words in enumerate(z.astype(self._type)):
+            if words.any():
+                echoes[i] = self._solve(self._whiten @ words)
+        return echoes
+
+    def _solve(self, z: FloatArray) -> FloatArray:
+        """`match` is `A' inv(C) z` and `grip` is the diagonal of `A' inv(C) A`."""
+        real = self._power.dtype
+        level = (abs(z) ** 2).sum() / self._gains.sum()
+        weights = (1 / (1 + level * self._gains.clip(0))).astype(real)
+        match, grip = (weights * z) @ self._matrix.conj(), weights @ self._power
+        excess = np.full(len(match), level, real)
+        for done in range(_ROUNDS):
+            variance = excess + self._floor
+            wanted = _shared(abs(variance * match) ** 2) / _shared(variance * grip + 1e-9)
+            if done:
+                wanted *= (wanted / variance).clip(0.2, 3) ** _BOLDNESS
+            excess = wanted.astype(real)
+            match, grip = self._posterior(excess, z, with_grip=done < _ROUNDS - 1)
+        return (excess + self._floor) * match
+
+    def _posterior(
+        self, excess: FloatArray, z: FloatArray, with_grip: bool
+    ) -> tuple[FloatArray, FloatArray]:
+        covariance = self._square(1, self._matrix * np.sqrt(excess), lower=1)
+        rounding = 4 * np.finfo(excess.dtype).eps * covariance.trace().real
+        covariance[np.diag_indices(len(z))] += 1 + rounding
+        root, _ = self._factor(covariance, lower=1, overwrite_a=1)
+        inverse, _ = self._invert(root, lower=1, overwrite_c=1)
+        match = ((inverse @ z).conj() @ inverse @ self._matrix).conj()
+        if not with_grip:
+            return match, excess
+        white = self._multiply(1, inverse, self._matrix, lower=1)
+        return match, np.einsum("ij,ij->j", white.conj(), white).real
+
+
+def _shared(values: FloatArray) -> FloatArray:
+    return np.convolve(values, _SHARING)[2:-2]
