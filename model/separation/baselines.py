@@ -10,9 +10,9 @@ from sparserx.model.recovery.sl0_textbook import anneal, bell
 from sparserx.model.separation.gaussians import blocks
 from sparserx.model.separation.ubssann import SIGMA_MIN
 
-__all__ = ["csann", "rasr"]
+__all__ = ["BETA", "csann", "rasr"]
 
-_BETA = 10
+BETA = 10
 _CSANN_ITERATIONS = 500
 _CSANN_SETTLED = 1e-5
 """A sample is finished when no source moves further than this."""
@@ -30,7 +30,7 @@ def csann(matrix: FloatArray, mixtures: FloatArray) -> tuple[FloatArray, IntArra
             moved = s - (s @ matrix.T - x) @ (2 * step * matrix.conj())
             size = np.maximum(abs(moved), 1e-30)
             # The penalty's step stops at zero: crossing it would make every silent source ring.
-            moved *= np.maximum(1 - step * _BETA * np.exp(-_BETA * np.minimum(size, 8)) / size, 0)
+            moved *= np.maximum(1 - step * BETA * np.exp(-BETA * np.minimum(size, 8)) / size, 0)
             sources[live] = moved
             iterations[live] += 1
             going = (abs(moved - s) > _CSANN_SETTLED).any(axis=1)

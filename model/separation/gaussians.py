@@ -16,17 +16,21 @@ class Gaussians:
     """Weights and scores are (hypotheses, samples), which is the fast way round for NumPy."""
 
     def __init__(self, matrix: FloatArray, variances: FloatArray, noise: float) -> None:
-        weighted = matrix * variances[:, np.newaxis]
-        covariance = weighted @ matrix.conj().T + noise * np.eye(len(matrix))
-        self.precision = np.linalg.inv(covariance)
+        antennas, sources = matrix.shape
+        variances, identity = variances[:, np.newaxis], np.eye(antennas)
+        covariance = (matrix * variances) @ matrix.conj().T + noise * identity
         self.log_determinant = np.linalg.slogdet(covariance)[1]
-        self._gains = weighted.conj().swapaxes(1, 2) @ self.precision
-        self._forms = _pack(
-            self.precision.transpose(1, 2, 0) * (2 - np.eye(len(matrix)))[..., None]
-        )
+        self.probes = np.hstack([matrix, identity])
+        # With little noise, a product with the inverse, or one triangle of it, loses every digit.
+        self.solved = np.linalg.solve(covariance, self.probes[np.newaxis])
+        """`inv(C[k]) @ probes`: each source's column, and then each antenna alone."""
+        self._gains = (self.solved[..., :sources] * variances).conj().swapaxes(1, 2)
+        inverse = np.moveaxis(self.solved[..., sources:], 0, -1)
+        doubled = inverse + inverse.conj().swapaxes(0, 1)
+        self._forms = _pack(doubled * (1 - identity / 2)[..., np.newaxis])
 
     def __len__(self) -> int:
-        return len(self.precision)
+        return len(self.solved)
 
     def energies(self, products: FloatArray) -> FloatArray:
         """`x' inv(C[k]) x`, from `pair_products` or from their local means."""

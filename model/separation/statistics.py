@@ -108,9 +108,8 @@ def _improve(
         counts, sums = counts + block.weights.sum(axis=1), sums + block.products @ block.weights.T
     # At the optimum the whitened scatter that was seen equals the one expected, along every
     # source's column and in total. Scaling each variance by their ratio converges in a few rounds.
-    precision, scatter = posterior.gaussians.precision, unpack_products(sums, len(matrix))
-    probes = np.hstack([matrix, np.eye(len(matrix))])
-    whitened = precision @ probes
+    probes, whitened = posterior.gaussians.probes, posterior.gaussians.solved
+    scatter = unpack_products(sums, len(matrix))
     seen = (whitened.conj() * (scatter @ whitened)).real.sum(axis=1)
     due = (probes.conj() * whitened).real.sum(axis=1) * counts[:, np.newaxis]
     sources = matrix.shape[1]
