@@ -20,6 +20,8 @@ from sparserx.model.recovery.host_support import (
 )
 
 __all__ = [
+    "CERTAIN",
+    "NEAR_MISS",
     "WINDOW",
     "Frame",
     "Rules",
@@ -34,8 +36,10 @@ __all__ = [
 
 _NOISE_SLACK = 4.0
 """A residual with up to this many times the stated noise power still counts as noise."""
-_CERTAIN = 1000.0
+CERTAIN = 1000.0
 """An echo this far above the noise is real, even when it is one more than expected."""
+NEAR_MISS = 3.0
+"""An echo that falls short by this much log probability is still worth averaging in."""
 _LOCAL_ROUNDS = 16
 """Restarts for a frame that is explained, but perhaps not in the simplest way."""
 _CROWDED = 1.5
@@ -119,7 +123,7 @@ def in_doubt(fit: Fit, rules: Rules, scratch: Scratch) -> bool:
     if not 0 < fit.count[0] < min(rules.expected, len(fit.positions)):
         return False
     position = strongest(fit, scratch.even, rules.positive)
-    return position >= 0 and rules.sharpness * _profit(fit, rules, position) > -3
+    return position >= 0 and rules.sharpness * _profit(fit, rules, position) > -NEAR_MISS
 
 
 @compiled
@@ -158,7 +162,7 @@ def _drop_one(fit: Fit, rules: Rules, most: int) -> bool:
     if count <= most:
         variance = abs(fit.room[len(fit.norms) + echo]) * noise
         price = rules.prices[count] - rules.prices[count - 1]
-        if loss > noise * _CERTAIN or loss > noise * (price - math.log(min(variance, 1.0))):
+        if loss > noise * CERTAIN or loss > noise * (price - math.log(min(variance, 1.0))):
             return False
     remove(fit, echo)
     if rules.positive:
@@ -172,7 +176,7 @@ def _settled(fit: Fit, rules: Rules) -> bool:
     spare = rules.outputs - count
     if misfit(fit, rules) > 1.2 + 4 / math.sqrt(max(spare, 1)):
         return False
-    return count <= rules.expected or (count <= rules.trusted and weakest(fit)[1] > _CERTAIN)
+    return count <= rules.expected or (count <= rules.trusted and weakest(fit)[1] > CERTAIN)
 
 
 @compiled

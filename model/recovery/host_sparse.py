@@ -5,9 +5,11 @@ import math
 import numpy as np
 
 from sparserx.model.arrays import BoolArray, FloatArray
-from sparserx.model.design import Prior, Problem
+from sparserx.model.design import Problem
 from sparserx.model.recovery.host_kernel import decode_block
-from sparserx.model.recovery.host_search import WINDOW, Rules, Scratch
+from sparserx.model.recovery.host_quick import QuickSolver
+from sparserx.model.recovery.host_rules import GUIDED_COHERENCE, is_large_and_easy, search_rules
+from sparserx.model.recovery.host_search import WINDOW, Scratch
 from sparserx.model.recovery.host_support import new_fit
 
 __all__ = ["SparseSolver"]
@@ -16,11 +18,8 @@ _BEST_SNR = 1e10
 """Residuals are differences of energies, so double precision resolves little more than this."""
 _GUIDE_SNR = 300.0
 """The guide weighs alike all measurements in which echoes have this much power over the noise."""
+_QUICK_COHERENCE = 0.45
 _NOISE_STEP = 4
-_SURPRISE = math.log(20)
-"""How much less likely each echo beyond the expected number makes a frame."""
-_SEARCH_WORK = 5e8
-"""Multiplications that fruitless restarts may spend on one frame."""
 _BLOCK_VALUES = 1 << 16
 """A block's inner products stay in the processor's cache."""
 
@@ -34,47 +33,43 @@ class SparseSolver:
 
     def __init__(self, problem: Problem, *, noise_factor: float = 1) -> None:
         self._problem, prior = problem, problem.prior
-        self._type = np.dtype(complex if prior.amplitudes == "complex" else float)
+        kind = complex if prior.amplitudes == "complex" else float
         self._unit = math.sqrt(2) * prior.rms
         whiten, self._columns, self._powers = _whitened(
-            self._unit * problem.matrix.astype(self._type), problem.noise, noise_factor
+            self._unit * problem.matrix.astype(kind), problem.noise, noise_factor
         )
         outputs, positions = self._columns.shape
         self._gram = self._guide = self._columns.conj().T @ self._columns
-        alike = _coherence(self._gram)
+        alike, most_alike = _coherence(self._gram)
         views = [whiten, self._columns.conj().T @ whiten]
-        if guided := alike > 0.5:
+        if alike > GUIDED_COHERENCE:
             raised = self._columns.conj().T * _guide_weights(self._powers)
             self._guide = raised @ self._columns
             views.append(raised @ whiten)
         # The ridge is the prior on amplitudes. It bounds them however alike the columns are.
         self._gram = self._gram + np.eye(positions)
         self._views = np.concatenate(views).T.copy()
-        expected = _expected(prior, positions)
-        spare = max(2, outputs // 8)
-        self._capacity = min(max(outputs - spare, min(expected, outputs)), 4 * expected + 16)
-        self._capacity = min(self._capacity, positions)
-        strong = (self._powers > _GUIDE_SNR).sum()
-        sharpness = 1.0 if prior.amplitudes == "complex" else 0.5
-        self._rules = Rules(
-            outputs=outputs,
-            expected=expected,
-            trusted=max(expected + 1, int(0.55 * strong)),
-            prices=_log_odds(prior, positions, self._capacity) / sharpness,
-            positive=prior.amplitudes == "positive",
-            guided=guided,
-            rounds=_rounds(prior, outputs, positions, self._capacity),
-            sharpness=sharpness,
-            doubt=15 / sharpness / max(1 - alike**2, 0.01) ** 1.5,
-        )
+        strong = int((self._powers > _GUIDE_SNR).sum())
+        self._rules = search_rules(prior, outputs, positions, strong=strong, alike=alike)
+        self._capacity = len(self._rules.prices) - 1
+        self._quick = None
+        if most_alike < _QUICK_COHERENCE and is_large_and_easy(prior, outputs, positions):
+            self._quick = QuickSolver(self._gram, views[1].T, self._rules, self._unit)
 
     def solve(self, z: FloatArray, echoes: FloatArray, converged: BoolArray) -> None:
         """Fill `echoes`, which start as zeros, and `converged`. Threads may call this together."""
-        costs, misfits = self._search(z, echoes)
-        converged[:] = misfits == 0
-        failed = np.flatnonzero(misfits)
-        if not len(failed):
+        if self._quick is None:
+            converged[:] = self._solve_exactly(z, echoes)
             return
+        converged[:] = self._quick.solve(z, echoes)
+        left = np.flatnonzero(~converged)
+        found = np.zeros_like(echoes[left])
+        converged[left] = self._solve_exactly(z[left], found)
+        echoes[left] = found
+
+    def _solve_exactly(self, z: FloatArray, echoes: FloatArray) -> BoolArray:
+        costs, misfits = self._search(z, echoes)
+        failed = np.flatnonzero(misfits)
         wiener, dense_costs = self._wiener(z[failed])
         dense = dense_costs < costs[failed]
         echoes[failed[dense]] = wiener[dense]
@@ -87,6 +82,7 @@ class SparseSolver:
             louder = SparseSolver(self._problem, noise_factor=_NOISE_STEP**level)
             louder._search(z[rows], again)
             echoes[rows] = again
+        return misfits == 0
 
     def _search(self, z: FloatArray, echoes: FloatArray) -> FloatArray:
         """Fill `echoes`. Return each frame's cost and misfit, or zeros if it is explained."""
@@ -125,46 +121,15 @@ def _whitened(
     return axes.conj().T @ whiten, axes.conj().T @ white, powers.clip(0)
 
 
-def _coherence(gram: FloatArray) -> float:
-    """How alike a typical column and its nearest other are."""
-    norms = np.sqrt(gram.diagonal().real).clip(1e-30)
+def _coherence(gram: FloatArray) -> tuple[float, float]:
+    """How alike a typical column and its nearest other are, and the two most alike."""
+    norms = np.sqrt(gram.diagonal().real + 1)
     alike = abs(gram) / norms / norms[:, np.newaxis]
     np.fill_diagonal(alike, 0)
-    return float(np.median(alike.max(axis=1)))
+    return float(np.median(alike.max(axis=1))), float(alike.max())
 
 
 def _guide_weights(powers: FloatArray) -> FloatArray:
     """Weights on the measurements' powers, scaled to leave unit noise in a column's direction."""
     weights = 1 / (powers + _GUIDE_SNR)
     return weights * (weights * powers).sum() / (weights**2 * powers).sum()
-
-
-def _expected(prior: Prior, positions: int) -> int:
-    if prior.sparsity is None:
-        return min(prior.echoes, positions)
-    mean = positions * (1 - prior.sparsity)
-    return min(math.ceil(mean + 2 * math.sqrt(mean * prior.sparsity)), positions)
-
-
-def _log_odds(prior: Prior, positions: int, capacity: int) -> FloatArray:
-    """Minus the log probability of a given set of 0, 1, 2, ... positions, against the empty set."""
-    count = np.arange(capacity)
-    if prior.sparsity is None:
-        # Half of all frames have the expected number of echoes, and the rest any number below it.
-        steps = np.log((positions - count) / (count + 1)) + _SURPRISE * (count >= prior.echoes)
-        steps -= math.log(prior.echoes) * (count == prior.echoes - 1)
-    else:
-        steps = np.full(capacity, math.log(max(prior.sparsity, 1e-3) / (1 - prior.sparsity)))
-    # Positive amplitudes are twice as dense on the half that they cover.
-    return np.cumulative_sum(
-        steps - math.log(2) * (prior.amplitudes == "positive"), include_initial=True
-    )
-
-
-def _rounds(prior: Prior, outputs: int, positions: int, capacity: int) -> int:
-    """Restarts are worth most where outputs are few, and there they also cost least."""
-    expected = _expected(prior, positions)
-    needed = expected * math.log(max(positions / expected, 2))
-    needed *= 1.25 if prior.amplitudes == "signed" else 1
-    wanted = max(2000 * (needed / outputs) ** 8, 30)
-    return max(int(min(wanted, _SEARCH_WORK / (capacity**2 * positions), positions**2 * 5)), 2)
