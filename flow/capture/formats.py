@@ -24,6 +24,11 @@ class Contents:
     sample_rate: float | None = None
     notes: dict[str, str] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, name: str, value: Any) -> "Contents":
+        """The numeric arrays in an array, or in nested dictionaries and lists."""
+        return cls(dict(_numeric(name, value)))
+
     def named(self, names: set[str], size: int) -> dict[str, Any]:
         """Flat copies of the variables of this size whose own name, in lower case, is listed."""
         return {
@@ -63,18 +68,18 @@ def read_file(path: Path, layout: Layout | None = None) -> Contents:
 
 
 def _npy(path: Path) -> Contents:
-    return Contents(dict(_numeric("data", np.lib.format.open_memmap(path, mode="r"))))
+    return Contents.of("data", np.lib.format.open_memmap(path, mode="r"))
 
 
 def _npz(path: Path) -> Contents:
     with np.lib.npyio.NpzFile(path) as archive:
-        return Contents(dict(_numeric("", dict(archive))))
+        return Contents.of("", dict(archive))
 
 
 def _matlab(path: Path) -> Contents:
     from pymatreader import read_mat
 
-    return Contents(dict(_numeric("", read_mat(path))))
+    return Contents.of("", read_mat(path))
 
 
 def _hdf5(path: Path) -> Contents:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sparserx.flow.capture.formats import is_self_describing, read_file
+from sparserx.flow.capture.formats import Contents, is_self_describing, read_file
 from sparserx.flow.capture.traces import Traces, choose_variable, find_traces
 from sparserx.model.arrays import FloatArray, IntArray, split_parts
 from sparserx.model.design.adc import Adc, Layout
@@ -69,7 +69,7 @@ class CodeReader:
 
 
 def open_codes(
-    path: Path | str,
+    capture: Path | str | FloatArray,
     adc: Adc,
     *,
     samples: int,
@@ -84,11 +84,13 @@ def open_codes(
     the first capture's units, or a simulation's. So are integers if that capture's steps were
     whole, or if they are `measurements`; otherwise they are codes.
     """
-    path, source = Path(path), adc.source
+    source = adc.source
     layout = source.layout if source else Layout()
-    if is_self_describing(path):
-        layout = layout.replace(dtype=None)
-    contents = read_file(path, layout)
+    if isinstance(capture, np.ndarray):
+        path, contents = Path("the array"), Contents.of("data", capture)
+    else:
+        path = Path(capture)
+        contents = read_file(path, None if is_self_describing(path) else layout)
     if variable is None and layout.variable in contents.variables:
         variable = layout.variable
     array = contents.variables[variable := choose_variable(path, contents, variable)]

@@ -73,6 +73,8 @@ class Signal(Record):
     """White noise in a sample, the ADC's rounding included. For I/Q it covers both parts."""
     clutter_rms: float = Field(default=0, ge=0)
     """What a few on-grid echoes leave unexplained, as a small random echo at every position."""
+    autocovariance: Floats | None = None
+    """(samples,), by lag. Only a decimating design has it: the host rebuilds traces from it."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -85,6 +87,9 @@ class Signal(Record):
             raise ValueError("a signal has either a pulse or a matrix")
         elif self.matrix.ndim != 2 or len(self.matrix) != self.samples:
             raise ValueError(f"the matrix must have {self.samples} rows")
+        lags = self.autocovariance
+        if lags is not None and (lags.shape != (self.samples,) or lags[0].real <= 0):
+            raise ValueError(f"the autocovariance must have {self.samples} lags, the first above 0")
         return self
 
     @cached_property
