@@ -16,8 +16,8 @@ __all__ = ["SET", "Examples", "Receiver", "set_errors_db", "tune"]
 
 SET = 100
 """Frames in one of the paper's test sets."""
-_PENALTIES = (0.1, 0.25, 0.5)
-_DECAYS = (0.9988, 0.999, 0.9992, 0.99937, 0.9996)
+_PENALTIES = (0.1, 0.5)
+_DECAYS = (0.9975, 0.9984, 0.9988, 0.999, 0.9992, 0.99937, 0.9996)
 """The useful part of the paper's range of 0.98 to 1: outside it every method is far worse."""
 
 

@@ -31,7 +31,7 @@ def _iterate(
     momenta: tl.tensor,
     xs: tl.tensor,
     points: tl.tensor,
-    iterations: tl.tensor,
+    iterations: tl.constexpr,
     positions: tl.constexpr,
     width: tl.constexpr,
     positive: tl.constexpr,

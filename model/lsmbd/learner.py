@@ -9,7 +9,12 @@ from sparserx.model.errors import InputError
 from sparserx.model.lsmbd.compression import learn_filters, random_filter
 from sparserx.model.lsmbd.examples import SET, Examples
 from sparserx.model.lsmbd.fista import peak_amplitude
-from sparserx.model.lsmbd.settings import FILTER_TRAINING, Unfolding, short_training
+from sparserx.model.lsmbd.settings import (
+    FILTER_TRAINING,
+    FILTER_UNFOLDING,
+    Unfolding,
+    filter_training,
+)
 from sparserx.model.lsmbd.training import Job
 from sparserx.model.progress import Progress, silent
 
@@ -29,7 +34,7 @@ def learn_filter(
     if signal.parts == 2:
         raise InputError('The learner "ls-mbd" is for real samples. For I/Q, use "sparserx".')
     rng = np.random.default_rng(seed)
-    training = FILTER_TRAINING if epochs >= FILTER_TRAINING.epochs else short_training(epochs)
+    training = filter_training(epochs)
     unfolding = Unfolding(amplitudes=signal.prior.amplitudes)
 
     def examples(count: int) -> Examples:
@@ -38,10 +43,10 @@ def learn_filter(
 
     (trained,) = learn_filters(
         [random_filter(signal.samples, outputs, rng, stride)],
-        [replace(unfolding, penalty=0.25, decay=0.9992)],
+        [replace(FILTER_UNFOLDING, amplitudes=unfolding.amplitudes)],
         examples(training.frames),
         examples(5 * SET),
-        training=replace(training, epochs=epochs),
+        training=training,
         job=Job(seed, progress),
     )
     return trained.filter

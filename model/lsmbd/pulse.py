@@ -37,9 +37,10 @@ class Round:
 WARM_UP = (
     *[Round(60, 100, 0.3, 0.3, recentre=True)] * 4,
     *[Round(60, 200, 0.15, 0.15, recentre=True)] * 2,
-    Round(60, 200, 0.1, 0.05, recentre=True),
-    Round(40, 800, 0.1, 0.01, recentre=True),
-    Round(40, 1_500, 0.1, 3e-3, recentre=True),
+    Round(100, 200, 0.1, 0.06, recentre=True),
+    Round(100, 400, 0.1, 0.03, recentre=True),
+    Round(100, 800, 0.1, 0.01, recentre=True),
+    Round(60, 1_500, 0.1, 3e-3),
     Round(40, 3_000, 0.1, 1e-3),
     Round(40, 5_000, 0.1, 2e-4),
     Round(40, 8_000, 0.1, 4e-5),

@@ -10,11 +10,12 @@ from sparserx.model.design.signal import Amplitudes
 
 __all__ = [
     "FILTER_TRAINING",
+    "FILTER_UNFOLDING",
     "PULSE_TRAINING",
     "UNFOLDING",
     "Training",
     "Unfolding",
-    "short_training",
+    "filter_training",
 ]
 
 
@@ -70,12 +71,16 @@ class Training:
 
 
 UNFOLDING = Unfolding()
+FILTER_UNFOLDING = Unfolding(penalty=0.5, decay=0.999)
+"""For training a filter. The paper gives only ranges; of those tried, these trained best."""
 PULSE_TRAINING = Training(frames=100, rate=0.03, epsilon=1e-2)
 FILTER_TRAINING = Training(frames=10_000, rate=1e-3, epsilon=1e-8)
 
 
-def short_training(epochs: int) -> Training:
-    """Filter training for a small share of the paper's epochs, in which its own barely moves."""
-    return replace(
-        FILTER_TRAINING, epochs=epochs, rate=1e-2, period=-(-epochs // 20), unit_gradient=True
-    )
+def filter_training(epochs: int) -> Training:
+    """The paper's settings for its number of epochs. In a short run they barely move the filter,
+    so fewer epochs get a higher rate that falls sooner, and gradients of unit length."""
+    training = replace(FILTER_TRAINING, epochs=epochs)
+    if epochs >= FILTER_TRAINING.epochs:
+        return training
+    return replace(training, rate=1e-2, period=-(-epochs // 20), unit_gradient=True)

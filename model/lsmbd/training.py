@@ -90,7 +90,7 @@ def train(task: Task, training: Training, job: Job) -> History:
     optimiser = torch.optim.Adam(task.weights, eps=training.epsilon)
     key = repr((task.settings, replace(training, epochs=0), job.seed)).encode()
     name = f"{task.name}-{hashlib.sha256(key).hexdigest()[:12]}"
-    state = job.checkpoints.load(name) if job.checkpoints else None
+    state = job.checkpoints.load(name) if job.checkpoints is not None else None
     history = _restore(task, optimiser, state) if state else History()
     saved_at = history.seconds
     for epoch in range(len(history.losses), training.epochs):
@@ -104,7 +104,7 @@ def train(task: Task, training: Training, job: Job) -> History:
         if taps.is_cuda:
             history.device = torch.cuda.get_device_name(taps.device)
         due = history.seconds >= saved_at + _CHECKPOINT_SECONDS or epoch == training.epochs - 1
-        if job.checkpoints and due:
+        if job.checkpoints is not None and due:
             state = {"weights": task.weights, "adam": optimiser.state_dict(), **vars(history)}
             job.checkpoints.save(name, state)
             saved_at = history.seconds
