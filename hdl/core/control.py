@@ -1,0 +1,145 @@
+"""Sigma, the order of steps and the stopping rule, for every frame in an engine."""
+
+from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from sparserx.hdl.core.messages import Messages, fields_of, send
+from sparserx.hdl.core.pipeline import Pipeline
+from sparserx.hdl.core.shape import BACK, MODEL, TRANSFORM, CoreShape
+from sparserx.hdl.core.stores import STEP, Ram, Stores
+from sparserx.hdl.queue import Queue
+from sparserx.model.design.core import CURVE_CENTRE
+from sparserx.model.design.schedule import MAX_TIMES
+from sparserx.model.fixed.arithmetic import LOG_BITS
+from sparserx.model.status import Status
+
+__all__ = ["Control"]
+
+
+class Control(wiring.Component):
+    """Answers each new frame and each ended pass with that frame's next job, or finishes it.
+
+    Ports:
+        start: frames that have been loaded, always taken.
+        summary: passes that have ended.
+        job, setup: the next pass, and the step that it takes.
+        finished: a pulse for each finished frame, in the order that they started.
+        result_slot, status: read a finished slot's flags, one clock later.
+    """
+
+    def __init__(self, shape: CoreShape, stores: Stores) -> None:
+        self._shape, self._stores = shape, stores
+        self._messages = messages = Messages(shape)
+        super().__init__(
+            {
+                "start": In(stream.Signature(messages.start, always_ready=True)),
+                "summary": In(messages.summary),
+                "job": Out(stream.Signature(messages.job)),
+                "setup": Out(messages.setup),
+                "finished": Out(1),
+                "result_slot": In(shape.slot_bits),
+                "status": Out(len(Status)),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        settings = self._stores.settings(m)
+        # What a frame remembers between passes. `step_address` and `taken` look one iteration ahead.
+        kept = {
+            "iteration": max(len(settings["last_iteration"]), 1),
+            "step_address": max(len(settings["last_step"]), 1),
+            "taken": range(MAX_TIMES),
+            "may_stop": 1,
+            "first_peak": LOG_BITS,
+            "flags": len(Status),
+        }
+        frames = Ram(m, "frames", list(kept.values()), self._shape.slot_bits)
+        p = self._events(m)
+        p.put(1, **dict(zip(kept, frames.read(p.slot), strict=True)))
+        p.step()
+        p.step()
+        self._judge(m, p, settings)
+        self._advance(p, settings)
+        frames.write(p.slot, [getattr(p, name) for name in kept], p.valid)
+        self._dispatch(m, p)
+        return m
+
+    def _events(self, m: Module) -> Pipeline:
+        """Ended passes, with new frames in the gaps between them."""
+        shape, summary = self._shape, self.summary
+        m.submodules.starts = starts = Queue(self._messages.start, shape.slots)
+        wiring.connect(m, wiring.flipped(self.start), starts.i)
+        m.d.comb += starts.o.ready.eq(~summary.valid)
+        p, start = Pipeline(m, **fields_of(summary)), starts.o.p
+        p.step(
+            valid=summary.valid | starts.o.valid,
+            new=~summary.valid,
+            stepped=summary.valid & (summary.table == BACK if shape.core.back else 1),
+            slot=Mux(summary.valid, summary.slot, start.slot)[: shape.slot_bits],
+            level=Mux(summary.valid, summary.level, start.level),
+            count=Mux(summary.valid, summary.count, shape.core.inputs),
+            status=start.status,
+        )
+        return p
+
+    def _judge(self, m: Module, p: Pipeline, settings: dict[str, Value]) -> None:
+        """Whether the frame is done, and the fields of its next step."""
+        saturated = Mux(p.saturated, Status.SATURATED.value, 0)
+        step = Mux(p.new, 0, p.step_address)
+        p.put(1, next=Cat(self._stores.read(m, "steps", step)))
+        p.step(
+            first_peak=Mux(p.stepped & (p.iteration == 0), p.peak, p.first_peak),
+            flags=Mux(p.new, p.status, p.flags | saturated),
+            final=p.iteration == settings["last_iteration"],
+            iteration=Mux(p.new, 0, p.iteration + p.stepped)[: len(p.iteration)],
+            step_address=step,
+            taken=Mux(p.new, 0, p.taken),
+            sparse=p.echoes <= settings["most_echoes"],
+        )
+        p.step(limits=[p.first_peak + settings[f"{n}_relative"] for n in ("residual", "movement")])
+        fits = (p.level <= settings["residual_absolute"]) | (p.level <= p.limits[0])
+        settled = (p.moved <= settings["movement_absolute"]) | (p.moved <= p.limits[1])
+        step = data.View(STEP, p.next)
+        p.step(
+            converged=fits & settled & p.sparse,
+            sigma=Mux(step.from_peak[0], p.first_peak, p.level) + step.width,
+            moves_on=p.taken + 1 == step.times,
+        )
+
+    def _advance(self, p: Pipeline, settings: dict[str, Value]) -> None:
+        step, begins = data.View(STEP, p.next), p.new | p.stepped
+        done = p.stepped & (p.final | p.converged & p.may_stop)
+        wraps = p.step_address == settings["last_step"]
+        following = Mux(wraps, settings["repeat_from"], p.step_address + 1)
+        p.step(
+            done=done,
+            flags=p.flags | Mux(done & ~p.converged, Status.NOT_CONVERGED.value, 0),
+            sigma=Mux(p.sigma > step.floor, p.sigma, step.floor),
+            step_address=Mux(begins & p.moves_on, following, p.step_address),
+            taken=Mux(begins, Mux(p.moves_on, 0, p.taken + 1), p.taken),
+            may_stop=Mux(begins, step.may_stop[0], p.may_stop),
+            begins=begins,
+            table=Mux(p.new, TRANSFORM, Mux(p.stepped, MODEL, BACK)),
+            clocks=Mux(p.count < self._shape.lanes, self._shape.lanes, p.count),
+        )
+
+    def _dispatch(self, m: Module, p: Pipeline) -> None:
+        shape, step = self._shape, data.View(STEP, p.next)
+        threshold, valid = p.sigma - CURVE_CENTRE, p.valid & p.begins
+        send(m, self.setup, step, valid=valid, slot=p.slot, first=p.new, threshold=threshold)
+        m.submodules.jobs = jobs = Queue(self._messages.job, shape.slots)
+        send(m, jobs.i.p, p)
+        m.d.comb += jobs.i.valid.eq(p.valid & ~p.done)
+        wiring.connect(m, jobs.o, wiring.flipped(self.job))
+
+        statuses = Ram(m, "statuses", [len(Status)], shape.slot_bits)
+        statuses.write(p.slot, [p.flags], p.valid & p.done)
+        m.d.comb += self.status.eq(*statuses.read(self.result_slot))
+        done, oldest = Signal(shape.slots), Signal(shape.slots, init=1)
+        leaving = done & oldest
+        m.d.sync += done.eq(done & ~leaving | (p.valid & p.done) << p.slot)
+        m.d.sync += self.finished.eq(leaving.any())
+        with m.If(leaving.any()):
+            m.d.sync += oldest.eq(oldest.rotate_left(1))

@@ -1,0 +1,208 @@
+"""The products of a table with a list of non-zero words."""
+
+from typing import Any
+
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth.lib import stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from sparserx.hdl.core.messages import Messages, fields_of, send
+from sparserx.hdl.core.pipeline import Multipliers, Pipeline, clip
+from sparserx.hdl.core.shape import MODEL, TRANSFORM, CoreShape
+from sparserx.hdl.core.stores import TABLES, Ram, Stores
+from sparserx.model.design.core import MAX_TABLE_SHIFT
+from sparserx.model.fixed.arithmetic import round_shift, signed_bits
+
+__all__ = ["Product"]
+
+
+def _for_table(table: Value, choices: list[Any]) -> Value:
+    chosen = choices[0]
+    for number, choice in enumerate(choices[1:]):
+        chosen = Mux(table[number], choice, chosen)
+    return chosen
+
+
+class Product(wiring.Component):
+    """Multiplies a table by a list, one block of `lanes` rows at a time, with no gap between jobs.
+
+    A block takes a clock for each listed word, and at least `lanes` clocks, in which the block
+    before it leaves row by row. A `transform` pass stores its result, and a `model` pass gives
+    what is left of that.
+
+    Ports:
+        job: the passes to make.
+        input: writes a slot's input words, the list of its `transform` pass.
+        entry: writes the lists of the other passes.
+        element: the rounded rows of each pass, in order.
+    """
+
+    def __init__(self, shape: CoreShape, stores: Stores, multipliers: Multipliers) -> None:
+        self._shape, self._stores, self._multipliers = shape, stores, multipliers
+        messages = Messages(shape)
+        super().__init__(
+            {
+                "job": In(stream.Signature(messages.job)),
+                "input": In(messages.input),
+                "entry": In(messages.entry),
+                "element": Out(messages.element),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        p = self._scan(m)
+        self._fetch(m, p)
+        sums = self._accumulate(m, p)
+        rows = self._drain(m, p, sums)
+        self._finish(m, rows)
+        send(m, self.element, rows)
+        return m
+
+    def _scan(self, m: Module) -> Pipeline:
+        """Walks the list once for each block."""
+        shape, offered = self._shape, self.job.p
+        job = Signal(offered.shape(), reset_less=True)
+        place, next_place = (Signal.like(job.clocks, reset_less=True, name=n) for n in "ab")
+        base = Signal(range(max(shape.blocks) * max(shape.columns)), reset_less=True)
+        blocks_left = Signal(range(max(shape.blocks) + 1), reset_less=True)
+        first_block, last_block = Signal(reset_less=True), Signal(reset_less=True)
+        busy, block_ends = Signal(), Signal(reset_less=True)
+
+        m.d.comb += self.job.ready.eq(~busy | block_ends & last_block)
+        m.d.sync += [place.eq(next_place), next_place.eq(next_place + 1)]
+        m.d.sync += block_ends.eq(next_place + 1 == job.clocks)
+        with m.If(~busy | block_ends):
+            m.d.sync += [place.eq(0), next_place.eq(1), block_ends.eq(job.clocks == 1)]
+            m.d.sync += [first_block.eq(0), last_block.eq(blocks_left == 2)]
+            m.d.sync += blocks_left.eq(blocks_left - 1)
+            m.d.sync += base.eq(base + _for_table(job.table, shape.columns))
+        with m.If(self.job.ready):
+            blocks = _for_table(offered.table, shape.blocks)
+            m.d.sync += [job.eq(offered), busy.eq(self.job.valid), base.eq(0)]
+            m.d.sync += [first_block.eq(1), blocks_left.eq(blocks), last_block.eq(blocks == 1)]
+            m.d.sync += block_ends.eq(offered.clocks == 1)
+        return Pipeline(
+            m,
+            **fields_of(job),
+            valid=busy,
+            place=place[: shape.index_bits],
+            listed=busy & (place < job.count),
+            base=base,
+            first_block=first_block,
+            block_ends=block_ends,
+        )
+
+    def _fetch(self, m: Module, p: Pipeline) -> None:
+        """Reads each listed word, and its column of the block."""
+        shape, new, entry = self._shape, self.input, self.entry
+        word = [signed(shape.core.word_bits)] * shape.core.parts
+        address_bits = shape.index_bits + shape.slot_bits
+        inputs = Ram(m, "inputs", word, address_bits)
+        inputs.write(Cat(new.index, new.slot), list(new.word), new.valid)
+        lists = Ram(m, "lists", [shape.index_bits, *word], address_bits + 1)
+        lists.write(
+            Cat(entry.place, entry.half, entry.slot), [entry.index, *entry.word], entry.valid
+        )
+
+        p.put(
+            1,
+            input=inputs.read(Cat(p.place, p.slot)),
+            entry=lists.read(Cat(p.place, p.half, p.slot)),
+        )
+        p.step()
+        p.step()
+        sources = zip([p.place, *p.input], p.entry, strict=True)
+        column, *word = (Mux(p.listed, Mux(p.table == TRANSFORM, *pair), 0) for pair in sources)
+        p.step(column=column, word=[part[: shape.core.word_bits].as_signed() for part in word])
+        p.step(address=(p.base + p.column)[: len(p.base)])
+        names = TABLES[: len(shape.rows)]
+        p.put(1, columns=[self._stores.read(m, name, p.address) for name in names])
+        p.step()
+        p.step()
+        p.put(factors=[_for_table(p.table, list(row)) for row in zip(*p.columns, strict=True)])
+
+    def _accumulate(self, m: Module, p: Pipeline) -> list[list[Value]]:
+        """Each lane's exact sum so far."""
+        shape, core = self._shape, self._shape.core
+        products = []
+        for lane in range(shape.lanes):
+            factor = p.factors[lane * core.parts : (lane + 1) * core.parts]
+            pairs = enumerate((a, b) for a in p.word for b in factor)
+            products.append(
+                [self._multipliers.product(m, *ab, f"lane_{lane}_{n}") for n, ab in pairs]
+            )
+        p.put(2, products=products)
+        p.step()
+        p.step()
+        if core.parts == 2:
+            p.step(products=[[ii - qq, iq + qi] for ii, iq, qi, qq in p.products])
+
+        if shape.reloadable:
+            row_sum = max(shape.columns) * core.parts << max(shape.table_bits()) - 1
+        else:
+            row_sum = max(int(abs(table.values).sum(axis=(1, 2)).max()) for table in core.tables)
+        bits = signed_bits(row_sum << core.word_bits - 1)
+        sums = []
+        for lane, parts in enumerate(p.products):
+            totals = [Signal(signed(bits), reset_less=True, name=f"sum_{lane}") for _ in parts]
+            sums.append(
+                [(t + part)[:bits].as_signed() for t, part in zip(totals, parts, strict=True)]
+            )
+            for total, following in zip(totals, sums[-1], strict=True):
+                m.d.sync += total.eq(Mux(p.block_ends | ~p.valid, 0, following))
+        return sums
+
+    def _drain(self, m: Module, p: Pipeline, sums: list[list[Value]]) -> Pipeline:
+        """Shifts a finished block out, one row a clock."""
+        shape = self._shape
+        chain = [
+            [Signal(part.shape(), reset_less=True, name="row") for part in lane] for lane in sums
+        ]
+        context, first_block = (p.slot, p.table, p.half), p.first_block
+        slot, table, half = (Signal.like(field, reset_less=True) for field in context)
+        index = Signal(shape.index_bits, reset_less=True)
+        left = Signal(range(shape.lanes + 1))
+        valid = left != 0
+        last = index == _for_table(table, [rows - 1 for rows in shape.rows])
+
+        m.d.sync += Cat(*sum(chain[:-1], [])).eq(Cat(*sum(chain[1:], [])))
+        with m.If(valid):
+            m.d.sync += [left.eq(Mux(last, 0, left - 1)), index.eq(index + 1)]
+        with m.If(p.valid & p.block_ends):
+            m.d.sync += Cat(*sum(chain, [])).eq(Cat(*sum(sums, [])))
+            m.d.sync += [left.eq(shape.lanes), Cat(slot, table, half).eq(Cat(context))]
+            with m.If(first_block):
+                m.d.sync += index.eq(0)
+        return Pipeline(
+            m, valid=valid, slot=slot, table=table, half=half, index=index, last=last, word=chain[0]
+        )
+
+    def _finish(self, m: Module, p: Pipeline) -> None:
+        """Rounds each row at its table's shift, and takes a `model` pass from the target."""
+        shape, bits = self._shape, self._shape.core.word_bits
+        shifts = [table.shift for table in shape.core.tables]
+        # Shifting left first lets one rounder serve every table.
+        if shape.reloadable:
+            settings, longest = self._stores.settings(m), MAX_TABLE_SHIFT
+            loaded = [settings[f"{name}_shift"] for name in TABLES[: len(shifts)]]
+            p.step(lift=~_for_table(p.table, loaded))
+            p.step(word=[part << p.lift[:3] for part in p.word])
+            p.step(word=[part << Cat(Const(0, 3), p.lift[3:]) for part in p.word])
+        else:
+            longest = max(shifts)
+            lifted = [[part << longest - shift for shift in shifts] for part in p.word]
+            p.step(word=[_for_table(p.table, choices) for choices in lifted])
+
+        targets = Ram(
+            m, "targets", [signed(bits)] * shape.core.parts, shape.index_bits + shape.slot_bits
+        )
+        p.put(1, target=targets.read(Cat(p.index, p.slot)))
+        p.step(word=[round_shift(part, longest) for part in p.word])
+        word, saturated = clip(p.word, bits)
+        p.step(word=word, saturated=saturated)
+        targets.write(Cat(p.index, p.slot), p.word, p.valid & (p.table == TRANSFORM))
+        pairs = zip(p.target, p.word, strict=True)
+        p.step(word=[Mux(p.table == MODEL, target - part, part) for target, part in pairs])
+        word, saturated = clip(p.word, bits)
+        p.step(word=word, saturated=p.saturated | saturated)

@@ -1,0 +1,156 @@
+"""The core's memories: what each holds for a design, and how a new design is written into them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from amaranth.hdl import Cat, Const, Module, Signal, Value, signed
+from amaranth.lib import data, memory
+from amaranth.utils import ceil_log2
+
+from sparserx.hdl.core.shape import CoreShape
+from sparserx.hdl.load import loaded, loads
+from sparserx.model.arrays import IntArray
+from sparserx.model.design import Core
+from sparserx.model.design.core import CURVE_ENTRIES, GAIN_BITS, WEIGHT_SHIFT, FixedStep
+from sparserx.model.design.schedule import MAX_ITERATIONS, MAX_STEPS
+from sparserx.model.fixed.arithmetic import LOG_BITS
+
+__all__ = ["STEP", "TABLES", "Ram", "Stores"]
+
+TABLES = ("transform", "model", "back")
+STEP = data.StructLayout(dict.fromkeys(FixedStep.model_fields, signed(LOG_BITS + 1)))
+_BLOCK_ROM_DEPTH = 128
+"""Yosys would put even a deep table in the LUTs of a Xilinx part, unless told."""
+
+
+@dataclass(frozen=True)
+class _Contents:
+    rows: IntArray
+    """(depth, entries) signed words."""
+    bits: int
+
+    def packed(self) -> list[int]:
+        """Each row as one number, first entry lowest."""
+        bits = (self.rows[..., np.newaxis] >> np.arange(self.bits) & 1).astype(np.uint8)
+        rows = np.packbits(bits.reshape(len(bits), -1), axis=1, bitorder="little")
+        return [int.from_bytes(row.tobytes(), "little") for row in rows]
+
+    def words(self) -> list[int]:
+        """A bus word for each entry, with rows padded to a power of two."""
+        entries = self.rows.shape[1]
+        padded = np.pad(self.rows, [(0, 0), (0, (1 << ceil_log2(entries)) - entries)])
+        return (padded.ravel() % 2**32).tolist()
+
+
+def _contents(shape: CoreShape, core: Core) -> dict[str, _Contents]:
+    contents = {}
+    for name, table, bits in zip(TABLES, core.tables, shape.table_bits(), strict=False):
+        # A word holds one column of a block of rows, and a block's columns lie together.
+        padded = np.pad(table.values, [(0, -len(table.values) % shape.lanes), (0, 0), (0, 0)])
+        blocks = padded.reshape(-1, shape.lanes, *padded.shape[1:]).swapaxes(1, 2)
+        contents[name] = _Contents(blocks.reshape(-1, shape.lanes * core.parts), bits)
+    steps = np.array([list(step.model_dump().values()) for step in core.steps], np.int64)
+    curves = core.curves.reshape(-1, 1)
+    if shape.reloadable:
+        steps = np.pad(steps, [(0, MAX_STEPS - len(steps)), (0, 0)])
+        curves = np.pad(curves, [(0, MAX_STEPS * CURVE_ENTRIES - len(curves)), (0, 0)])
+    contents["steps"] = _Contents(steps, LOG_BITS + 1)
+    contents["curves"] = _Contents(curves, GAIN_BITS)
+    if shape.weighted:
+        weights = np.full(core.positions, 2**WEIGHT_SHIFT) if core.weights is None else core.weights
+        contents["weights"] = _Contents(weights.reshape(-1, 1), WEIGHT_SHIFT + 2)
+    return contents
+
+
+def _settings(core: Core) -> dict[str, tuple[Any, int]]:
+    """Each single number's shape and value."""
+    logarithm = signed(LOG_BITS + 1)
+    shifts = zip(TABLES, core.tables, strict=False)
+    return {
+        "positive": (1, int(core.positive)),
+        "last_step": (range(MAX_STEPS), len(core.steps) - 1),
+        "repeat_from": (range(MAX_STEPS), core.repeat_from),
+        "last_iteration": (range(MAX_ITERATIONS), core.iterations - 1),
+        "most_echoes": (range(core.positions + 1), core.most_echoes),
+        "residual_absolute": (logarithm, core.residual.absolute),
+        "residual_relative": (logarithm, core.residual.relative),
+        "movement_absolute": (logarithm, core.movement.absolute),
+        "movement_relative": (logarithm, core.movement.relative),
+    } | {f"{name}_shift": (5, table.shift) for name, table in shifts}
+
+
+class Stores:
+    """Hands the design's numbers to the blocks: as constants and ROMs, or as loadable ones."""
+
+    def __init__(self, shape: CoreShape, load: Any = None) -> None:
+        self._load = load
+        self._contents = _contents(shape, shape.core)
+        self._settings = _settings(shape.core)
+
+    @staticmethod
+    def regions(shape: CoreShape, core: Core) -> dict[str, list[int]]:
+        """The bus words that make hardware of this shape run `core`."""
+        regions = {name: contents.words() for name, contents in _contents(shape, core).items()}
+        return regions | {"settings": [value % 2**32 for _, value in _settings(core).values()]}
+
+    def settings(self, m: Module) -> dict[str, Value]:
+        shapes, values = zip(*self._settings.values(), strict=True)
+        if self._load is None:
+            return {name: Const(value) for name, value in zip(self._settings, values, strict=True)}
+        registers = loaded(m, self._load, len(self._contents), shapes, values, "setting")
+        return dict(zip(self._settings, registers, strict=True))
+
+    def read(self, m: Module, name: str, address: Value) -> list[Value]:
+        """The entries of a row, one clock later."""
+        contents = self._contents[name]
+        (depth, entries), bits = contents.rows.shape, contents.bits
+        attributes: dict[str, int | str] = {"no_rw_check": 1}
+        if self._load is None:
+            attributes = {"rom_style": "block"} if depth * entries >= 8 * _BLOCK_ROM_DEPTH else {}
+        # One spare row keeps an address in range while a pipeline fills or drains.
+        m.submodules[name] = store = memory.Memory(
+            shape=entries * bits, depth=max(depth, 2), init=contents.packed(), attrs=attributes
+        )
+        port = store.read_port()
+        m.d.comb += port.addr.eq(address)
+        if self._load is not None:
+            write, entry_bits = store.write_port(granularity=bits), ceil_log2(entries)
+            selected = loads(self._load, list(self._contents).index(name))
+            entry = self._load.address[:entry_bits]
+            m.d.sync += [
+                write.addr.eq(self._load.address[entry_bits:]),
+                write.data.eq(self._load.data[:bits].replicate(entries)),
+                write.en.eq(Cat(selected & (entry == n) for n in range(entries))),
+            ]
+        return [port.data.word_select(n, bits).as_signed() for n in range(entries)]
+
+
+class Ram:
+    """Working memory. No block reads a word in the clock that writes it."""
+
+    def __init__(self, m: Module, name: str, shapes: list[Any], address_bits: int) -> None:
+        self._m = m
+        self._layout = data.StructLayout({f"field_{n}": shape for n, shape in enumerate(shapes)})
+        m.submodules[name] = self._memory = memory.Memory(
+            shape=self._layout.size,
+            depth=1 << max(address_bits, 1),
+            init=[],
+            attrs={"no_rw_check": 1},
+        )
+
+    def write(self, address: Any, values: list[Any], enable: Any) -> None:
+        port = self._memory.write_port()
+        fields = zip(self._fields(port.data), values, strict=True)
+        self._m.d.comb += [port.addr.eq(address), port.en.eq(enable)]
+        self._m.d.comb += [field.eq(value) for field, value in fields]
+
+    def read(self, address: Any) -> list[Any]:
+        """The fields at an address, one clock later."""
+        port = self._memory.read_port()
+        self._m.d.comb += port.addr.eq(address)
+        return self._fields(port.data)
+
+    def _fields(self, word: Signal) -> list[Any]:
+        view = data.View(self._layout, word)
+        return [view[name] for name, _ in self._layout]

@@ -1,0 +1,217 @@
+"""The core's RTL against its integer model, on random cores that no training would give."""
+
+import numpy as np
+import pytest
+from amaranth.hdl import Module, Signal, signed
+from amaranth.sim import Simulator
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from sparserx.hdl.core import Sl0Core
+from sparserx.hdl.core.pipeline import Multipliers, Pipeline
+from sparserx.model.design.core import CURVE_ENTRIES, Core, FixedStep, FixedTolerance, Table
+from sparserx.model.design.schedule import Schedule, Step
+from sparserx.model.fixed.arithmetic import limits, log_scale
+from sparserx.model.fixed.core import run_core
+from sparserx.model.status import Status
+
+
+def random_core(seed, inputs=3, positions=5, parts=1, form="G", word_bits=10, input_bits=11):
+    rng = np.random.default_rng(seed)
+
+    def draw(low, high):
+        return int(rng.integers(low, high + 1))
+
+    def table(rows, columns):
+        bits = draw(3, 12)
+        values = rng.integers(*limits(bits), (rows, columns, parts), endpoint=True)
+        return Table(values=values, shift=draw(bits - 2, bits))
+
+    steps = [
+        FixedStep(
+            rate=draw(20, 90),
+            decay=draw(-20, 64),
+            carry=draw(-30, 50),
+            width=draw(-30, 0),
+            floor=draw(0, 30),
+            curve=number % 2,
+            from_peak=draw(0, 3) == 0,
+            may_stop=draw(0, 3) > 0,
+            times=draw(1, 2),
+        )
+        for number in range(draw(2, 4))
+    ]
+    curves = np.sort(rng.integers(-20, 80, (2, CURVE_ENTRIES))) * (np.arange(CURVE_ENTRIES) > 9)
+    rows = positions if form == "G" else inputs
+    return Core(
+        schedule=Schedule(steps=[Step(floor=1)], iterations=1, positive=0, most_echoes=1, ridge=0),
+        input_bits=input_bits,
+        word_bits=word_bits,
+        scale=1,
+        transform=table(rows, inputs),
+        model=table(rows, positions),
+        back=table(positions, rows) if form == "Q" else None,
+        weights=rng.integers(64, 257, positions) if seed % 2 else None,
+        steps=steps,
+        curves=curves,
+        repeat_from=draw(0, len(steps) - 1),
+        iterations=draw(2, 7),
+        positive=parts == 1 and seed % 3 == 0,
+        most_echoes=draw(positions // 2 + 1, positions),
+        residual=FixedTolerance(absolute=draw(30, 50), relative=draw(0, 16)),
+        movement=FixedTolerance(absolute=draw(30, 50), relative=draw(0, 16)),
+    )
+
+
+def random_frames(core, count, seed):
+    """From silence to full scale, with a frame of the most negative word."""
+    rng = np.random.default_rng(seed)
+    low, high = limits(core.input_bits)
+    words = rng.integers(low, high + 1, (count, core.inputs, core.parts))
+    words >>= rng.integers(0, core.input_bits - 2, (count, 1, 1))
+    words[0], words[1], words[2] = 0, low, high
+    return words, rng.choice([0, 0, Status.BAD_LENGTH, Status.DROPPED], count)
+
+
+def simulate(block, words, status, *, stalls=0.0, load=None):
+    """Each frame's (index, parts) beats, its status, and the clock at which it ended."""
+    frames, rng, load = [], np.random.default_rng(0), load or {}
+    patience = sum(map(len, load.values())) + 3 * len(words) * block.worst_case_cycles
+    patience += 3 * block.worst_case_latency
+
+    async def send(ctx):
+        for region, contents in enumerate(load.values()):
+            for address, word in enumerate(contents):
+                for name, value in dict(region=region, address=address, data=word, en=1).items():
+                    ctx.set(getattr(block.load, name), value)
+                await ctx.tick()
+            ctx.set(block.load.en, 0)
+        for frame, flags in zip(words.tolist(), status.tolist(), strict=True):
+            for number, word in enumerate(frame, start=1):
+                while rng.random() < stalls:
+                    await ctx.tick()
+                last = number == len(frame)
+                ctx.set(block.i.p, {"data": [word], "last": last, "status": flags * last})
+                ctx.set(block.i.valid, 1)
+                await ctx.tick().until(block.i.ready)
+                ctx.set(block.i.valid, 0)
+
+    async def receive(ctx):
+        beats = []
+        for clock in range(patience):
+            ready = rng.random() >= stalls
+            ctx.set(block.o.ready, ready)
+            _, _, valid, beat = await ctx.tick().sample(block.o.valid, block.o.p)
+            if valid and ready:
+                beats.append((beat.index, list(beat.data[0])))
+                if beat.last:
+                    frames.append((beats, beat.status, clock))
+                    beats = []
+            if len(frames) == len(words):
+                await ctx.tick().repeat(3)
+                assert ctx.get(block.idle)
+                return
+
+    simulator = Simulator(block)
+    simulator.add_clock(1e-8)
+    simulator.add_testbench(send, background=True)
+    simulator.add_testbench(receive)
+    simulator.run()
+    return frames
+
+
+def assert_equal_to_model(frames, core, words, status):
+    expected = run_core(core, words, status)
+    assert [[word for _, word in beats] for beats, *_ in frames] == expected.words.tolist()
+    assert [flags for _, flags, _ in frames] == expected.status.tolist()
+
+
+@settings(max_examples=14)
+@given(
+    seed=st.integers(0, 1000),
+    inputs=st.integers(1, 6),
+    positions=st.integers(1, 9),
+    parts=st.sampled_from([1, 1, 2]),
+    form=st.sampled_from("GQ"),
+    word_bits=st.sampled_from([8, 10, 18, 24]),
+    input_bits=st.sampled_from([6, 12, 32]),
+    multipliers=st.integers(0, 20),
+    stalls=st.sampled_from([0, 0.5]),
+)
+@example(1, 4, 7, 2, "Q", 10, 10, 16, 0.3)
+@example(3, 3, 5, 1, "G", 10, 12, 24, 0.0)
+def test_any_size_and_multiplier_count_gives_the_models_bits(
+    seed, inputs, positions, parts, form, word_bits, input_bits, multipliers, stalls
+):
+    core = random_core(seed, inputs, positions, parts, form, word_bits, input_bits)
+    block = Sl0Core(core, multipliers=multipliers)
+    words, status = random_frames(core, 20, seed)
+    frames = simulate(block, words, status, stalls=stalls)
+    assert_equal_to_model(frames, core, words, status)
+    assert block.multipliers <= multipliers
+    assert stalls or frames[0][2] <= block.worst_case_latency
+
+
+def test_random_cores_reach_every_ending():
+    """Otherwise the comparison above could pass with the stopping rule or a flag broken."""
+    core = random_core(3)
+    result = run_core(core, *random_frames(core, 20, 3))
+    assert len(set(result.iterations)) > 1
+    for flag in Status.SATURATED, Status.NOT_CONVERGED:
+        assert 0 < np.count_nonzero(result.status & flag) < 20
+
+
+def test_frames_beyond_the_slots_wait_and_keep_their_order():
+    core = random_core(3)
+    block = Sl0Core(core, multipliers=20)
+    assert block.plan.engines > 1
+    words, status = random_frames(core, 3 * block.plan.engines * block.plan.slots, 0)
+    assert_equal_to_model(simulate(block, words, status, stalls=0.2), core, words, status)
+
+
+@pytest.mark.parametrize("stalls", [0, 0.6])
+def test_sparse_output_sends_the_non_zeros_and_ends_every_frame(stalls):
+    core = random_core(6, positions=7)
+    words, status = random_frames(core, 20, 0)
+    frames = simulate(
+        Sl0Core(core, multipliers=6, sparse_output=True), words, status, stalls=stalls
+    )
+    expected = run_core(core, words, status)
+    listed = [[(n, word) for n, word in enumerate(f) if any(word)] for f in expected.words.tolist()]
+    assert [beats for beats, *_ in frames] == [beats or [(6, [0])] for beats in listed]
+    assert [flags for _, flags, _ in frames] == expected.status.tolist()
+
+
+@pytest.mark.parametrize(("form", "parts"), [("G", 1), ("Q", 2)])
+def test_a_reloaded_core_runs_the_new_design(form, parts):
+    built, new = (random_core(seed, form=form, parts=parts) for seed in (2, 9))
+    block = Sl0Core(built, multipliers=8 * parts**2, reloadable=True)
+    assert block.shape(new) == block.shape(built)
+    words, status = random_frames(new, 10, 0)
+    assert_equal_to_model(
+        simulate(block, words, status, load=block.regions(new)), new, words, status
+    )
+
+
+def test_logarithms_and_products_of_logic_are_exact():
+    m, value, factor = Module(), Signal(30), Signal(signed(7))
+    p = Pipeline(m, valid=1)
+    p.logarithm("size", value)
+    p.step()
+    p.step()
+    product = Multipliers(0).product(m, value[:6].as_signed(), factor, "product")
+    values = [*range(128), *(n << shift for n in range(15, 33) for shift in range(3, 25, 3))]
+
+    async def bench(ctx):
+        for number in values:
+            word, other = (number + 32) % 64 - 32, number * 37 % 128 - 64
+            ctx.set(value, number)
+            ctx.set(factor, other)
+            await ctx.tick().repeat(2)
+            assert ctx.get(p.size) == log_scale(np.array(number))
+            assert ctx.get(product) == word * other
+
+    simulator = Simulator(m)
+    simulator.add_clock(1e-8)
+    simulator.add_testbench(bench)
+    simulator.run()
