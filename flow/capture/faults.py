@@ -5,7 +5,7 @@ import numpy as np
 from sparserx.model.arrays import FloatArray
 from sparserx.model.learning.pulse_levels import clipped_samples
 
-__all__ = ["clipping_note", "transmit_bang"]
+__all__ = ["clipping_note", "likely_period", "transmit_bang"]
 
 
 def clipping_note(frames: FloatArray, first: int) -> str | None:
@@ -30,3 +30,15 @@ def transmit_bang(frames: FloatArray) -> int:
     start = int((level == opening).argmax())
     quiet = np.flatnonzero(ahead[start:] <= 1.5 * usual)
     return start + int(quiet[0]) if len(quiet) and quiet[0] < len(level) / 2 else 0
+
+
+def likely_period(recording: FloatArray) -> int | None:
+    """The lag at which a continuous recording's power repeats, if it clearly does."""
+    values = np.nan_to_num(recording[:1_000_000], posinf=0, neginf=0)
+    power = abs(values - values.mean()) ** 2
+    spectrum = abs(np.fft.rfft(power - power.mean(), 2 * len(power))) ** 2
+    likeness = np.fft.irfft(spectrum)[: len(power) // 2]
+    likeness = likeness / max(likeness[0], 1e-300)
+    # The lags within one echo are alike too.
+    likeness[: max(int(np.argmax(likeness < 0)), 16)] = 0
+    return int(likeness.argmax()) if likeness.max() > 0.3 else None

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from sparserx.flow.capture.csv_table import read_table
 from sparserx.model.design.adc import Layout
 from sparserx.model.errors import InputError
 
-__all__ = ["Contents", "is_self_describing", "read_file"]
+__all__ = ["Contents", "is_self_describing", "read_file", "reading"]
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,16 @@ def read_file(path: Path, layout: Layout | None = None) -> Contents:
             "frame_length and header_bytes"
         )
     kind, reader = _READERS[path.suffix.lower()]
+    with reading(path, kind):
+        return reader(path)
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Turn a library's failure on a file into one message."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return reader(path)
+            yield
     except (InputError, MemoryError):
         raise
     except Exception as error:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparserx.flow.capture.converter import infer_converter
-from sparserx.flow.capture.faults import clipping_note, transmit_bang
+from sparserx.flow.capture.faults import clipping_note, likely_period, transmit_bang
 from sparserx.flow.capture.formats import Contents, read_file
 from sparserx.flow.capture.held_out import split_traces
 from sparserx.flow.capture.later import CodeReader, open_codes
@@ -90,9 +90,11 @@ def sample_rate(contents: Contents, samples: int) -> tuple[float | None, str]:
 def _check_length(traces: Traces, gate: tuple[int, int] | None) -> None:
     samples = gate[1] - gate[0] if gate and gate[1] <= traces.samples else traces.samples
     if traces.count < 16 and traces.samples > MAX_SAMPLES and traces.layout.period is None:
+        period = likely_period(traces.first(1)[0])
         raise InputError(
             f"{traces.path} is a continuous recording of {traces.samples} samples; set period to "
             "the number of samples from one pulse to the next"
+            + (f", which looks like {period}" if period else "")
         )
     if not LEAST_SAMPLES <= samples <= MAX_SAMPLES:
         raise InputError(

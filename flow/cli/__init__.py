@@ -16,7 +16,7 @@ __all__ = ["COMMANDS", "build_app", "main"]
 
 COMMANDS: list[str] = [
     "run",
-    # "inspect",
+    "inspect",
     "design",
     "verilog",
     "cosim",
@@ -26,7 +26,7 @@ COMMANDS: list[str] = [
     "recover",
     "synth",
     "sweep",
-    # "separate",
+    "separate",
     "reproduce",
 ]
 
