@@ -90,7 +90,9 @@ class Control(wiring.Component):
         step = Mux(p.new, 0, p.step_address)
         p.put(1, next=Cat(self._stores.read(m, "steps", step)))
         p.step(
-            first_peak=Mux(p.stepped & (p.iteration == 0), p.peak, p.first_peak),
+            first_peak=Mux(
+                p.new, p.level, Mux(p.stepped & (p.iteration == 0), p.peak, p.first_peak)
+            ),
             flags=Mux(p.new, p.status, p.flags | saturated),
             final=p.iteration == settings["last_iteration"],
             iteration=Mux(p.new, 0, p.iteration + p.stepped)[: len(p.iteration)],

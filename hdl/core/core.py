@@ -1,8 +1,6 @@
 # amaranth: UnusedElaboratable=no
 """The SL0 core: engines between a loader and an unloader."""
 
-from typing import Any
-
 from amaranth.hdl import Module
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -10,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 from sparserx.hdl.beats import beat_layout
 from sparserx.hdl.core.control import Control
 from sparserx.hdl.core.pipeline import Multipliers
-from sparserx.hdl.core.ports import DropZeros, Loader, Unloader
+from sparserx.hdl.core.ports import Loader, Unloader
 from sparserx.hdl.core.product import Product
 from sparserx.hdl.core.shape import CoreShape
 from sparserx.hdl.core.stores import TABLES, Stores
@@ -33,7 +31,7 @@ class Sl0Core(wiring.Component):
         core: the design's integers.
         multipliers: the most 18 x 18 multipliers to use. Any number works, since products past
             it are built from logic. By default there is one engine, of at most 24 for each part.
-        sparse_output: send only the non-zero words, with their indices.
+        sparse_output: send indices, and only the non-zero words and the last position.
         reloadable: keep the design in RAM and registers, which `load` writes.
 
     Ports:
@@ -52,7 +50,6 @@ class Sl0Core(wiring.Component):
         reloadable: bool = False,
     ) -> None:
         self.plan = plan = CoreShape.fastest(core, multipliers, reloadable=reloadable)
-        self._sparse_output = sparse_output
         index_bits = plan.index_bits if sparse_output else 0
         output = beat_layout(core.word_bits, core.parts, index_bits=index_bits)
         members = {
@@ -104,12 +101,8 @@ class Sl0Core(wiring.Component):
         wiring.connect(m, wiring.flipped(self.i), loader.i)
         m.d.comb += loader.freed.eq(unloader.freed)
 
-        last: Any = unloader
-        if self._sparse_output:
-            m.submodules.drop_zeros = last = DropZeros(self.o.p.shape())
-            wiring.connect(m, unloader.o, last.i)
-        wiring.connect(m, last.o, wiring.flipped(self.o))
-        m.d.comb += self.idle.eq(loader.empty & unloader.empty & last.empty)
+        wiring.connect(m, unloader.o, wiring.flipped(self.o))
+        m.d.comb += self.idle.eq(loader.empty & unloader.empty)
         return m
 
     def _engine(

@@ -16,7 +16,7 @@ from sparserx.model.design.core import WEIGHT_SHIFT
 from sparserx.model.fixed.arithmetic import round_shift
 from sparserx.model.status import Status
 
-__all__ = ["DropZeros", "Loader", "Unloader"]
+__all__ = ["Loader", "Unloader"]
 
 _QUEUED_WORDS = 16
 """More than the clocks from a read to the output, so that a word can leave on every clock."""
@@ -95,7 +95,8 @@ class Unloader(wiring.Component):
         finished, result, status: from each engine. The last two follow `address` by a clock.
         address: a position, then a slot.
         freed: a pulse for each frame that has been read.
-        o: every position of every frame.
+        o: every position of every frame. If its layout has an index, zeros are left out, except
+            at the last position, which ends the frame.
         empty: no word is on its way out.
     """
 
@@ -119,7 +120,8 @@ class Unloader(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         shape, core = self._shape, self._shape.core
-        p = self._read(m)
+        dropped = Signal()
+        p = self._read(m, dropped)
         p.step(index=p.index | Const(0, shape.index_bits))
         m.d.comb += [self.address.eq(Cat(p.index, p.slot)), self.freed.eq(p.valid & p.last)]
         p.put(1, words=[list(word) for word in self.result], statuses=list(self.status))
@@ -136,6 +138,11 @@ class Unloader(wiring.Component):
             p.step()
             p.step(word=[round_shift(part, WEIGHT_SHIFT)[: core.word_bits] for part in p.word])
 
+        if len(self.o.p.index):
+            wanted = p.last | Cat(p.word).any()
+            m.d.sync += dropped.eq(p.valid & ~wanted)
+            p.step(valid=p.valid & wanted)
+
         m.submodules.queue = queue = Queue(self.o.p.shape(), _QUEUED_WORDS)
         beat = queue.i.p
         m.d.comb += [beat.data.eq(Cat(p.word)), beat.index.eq(p.index), beat.last.eq(p.last)]
@@ -143,7 +150,7 @@ class Unloader(wiring.Component):
         wiring.connect(m, queue.o, wiring.flipped(self.o))
         return m
 
-    def _read(self, m: Module) -> Pipeline:
+    def _read(self, m: Module, dropped: Signal) -> Pipeline:
         """Reads a word whenever the oldest frame has finished and the queue will have room."""
         shape = self._shape
         reads, left = Signal(), Signal()
@@ -161,46 +168,7 @@ class Unloader(wiring.Component):
             ready.append(turn & any_waiting)
         queued = Signal(range(_QUEUED_WORDS + 1))
         m.d.sync += left.eq(self.o.valid & self.o.ready)
-        with m.If(reads != left):
-            m.d.sync += queued.eq(Mux(reads, queued + 1, queued - 1))
+        others = queued - left - dropped
+        m.d.sync += queued.eq(Mux(reads, others + 1, others))
         m.d.comb += [reads.eq(any_of(ready) & ~queued[-1]), self.empty.eq(queued == 0)]
         return p
-
-
-class DropZeros(wiring.Component):
-    """Passes only non-zero words, the last of them with `last` and the status.
-
-    A frame of zeros keeps its last word, so that it still ends.
-
-    Ports:
-        i, o: streams of words with their indices.
-        empty: no word is held.
-    """
-
-    def __init__(self, layout: data.StructLayout) -> None:
-        signature = stream.Signature(layout)
-        super().__init__({"i": In(signature), "o": Out(signature), "empty": Out(1)})
-
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        # The word ahead decides whether the held one is the frame's last non-zero.
-        ahead, has_ahead, non_zero = Signal(self.i.p.shape(), reset_less=True), Signal(), Signal()
-        held, holds = Signal(self.i.p.shape(), reset_less=True), Signal()
-        ends = holds & held.last
-        moves = has_ahead & ~ends & (~non_zero | ~holds | self.o.ready)
-        m.d.comb += [
-            self.o.p.eq(held),
-            self.o.valid.eq(ends | holds & has_ahead & non_zero),
-            self.i.ready.eq(~has_ahead | moves),
-            self.empty.eq(~holds & ~has_ahead),
-        ]
-        with m.If(self.i.ready):
-            m.d.sync += [ahead.eq(self.i.p), has_ahead.eq(self.i.valid)]
-            m.d.sync += non_zero.eq(self.i.p.data.as_value().any())
-        with m.If(ends & self.o.ready):
-            m.d.sync += holds.eq(0)
-        with m.If(moves & (non_zero | ahead.last & ~holds)):
-            m.d.sync += [held.eq(ahead), holds.eq(1)]
-        with m.Elif(moves & ahead.last):
-            m.d.sync += [held.last.eq(1), held.status.eq(ahead.status)]
-        return m

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 from amaranth.hdl import Cat, Const, Module, Signal, Value, signed
-from amaranth.lib import data, memory
+from amaranth.lib import data
 from amaranth.utils import ceil_log2
 
 from sparserx.hdl.core.shape import CoreShape
 from sparserx.hdl.load import loaded, loads
+from sparserx.hdl.ram import add_ram
 from sparserx.model.arrays import IntArray
 from sparserx.model.design import Core
 from sparserx.model.design.core import CURVE_ENTRIES, GAIN_BITS, WEIGHT_SHIFT, FixedStep
@@ -20,8 +21,6 @@ __all__ = ["STEP", "TABLES", "Ram", "Stores"]
 
 TABLES = ("transform", "model", "back")
 STEP = data.StructLayout(dict.fromkeys(FixedStep.model_fields, signed(LOG_BITS + 1)))
-_BLOCK_ROM_DEPTH = 128
-"""Yosys would put even a deep table in the LUTs of a Xilinx part, unless told."""
 
 
 @dataclass(frozen=True)
@@ -105,12 +104,8 @@ class Stores:
         """The entries of a row, one clock later."""
         contents = self._contents[name]
         (depth, entries), bits = contents.rows.shape, contents.bits
-        attributes: dict[str, int | str] = {"no_rw_check": 1}
-        if self._load is None:
-            attributes = {"rom_style": "block"} if depth * entries >= 8 * _BLOCK_ROM_DEPTH else {}
-        # One spare row keeps an address in range while a pipeline fills or drains.
-        m.submodules[name] = store = memory.Memory(
-            shape=entries * bits, depth=max(depth, 2), init=contents.packed(), attrs=attributes
+        store = add_ram(
+            m, name, entries * bits, max(depth, 2), contents.packed(), constant=self._load is None
         )
         port = store.read_port()
         m.d.comb += port.addr.eq(address)
@@ -132,12 +127,7 @@ class Ram:
     def __init__(self, m: Module, name: str, shapes: list[Any], address_bits: int) -> None:
         self._m = m
         self._layout = data.StructLayout({f"field_{n}": shape for n, shape in enumerate(shapes)})
-        m.submodules[name] = self._memory = memory.Memory(
-            shape=self._layout.size,
-            depth=1 << max(address_bits, 1),
-            init=[],
-            attrs={"no_rw_check": 1},
-        )
+        self._memory = add_ram(m, name, self._layout.size, 1 << max(address_bits, 1))
 
     def write(self, address: Any, values: list[Any], enable: Any) -> None:
         port = self._memory.write_port()

@@ -1,11 +1,7 @@
 """Training the SL0 schedule and the filter's taps together, through the quantisers."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from sparserx.model.arrays import FloatArray
@@ -18,6 +14,7 @@ from sparserx.model.learning.schedule_stopping import (
     fixed_schedule,
     textbook_schedule,
 )
+from sparserx.model.learning.threads import one_thread
 from sparserx.model.progress import Progress, silent
 from sparserx.model.recovery.sl0 import SCALARS
 
@@ -60,7 +57,7 @@ def train_schedule(
         textbook=textbook,
         seed=seed,
     )
-    with _one_thread():
+    with one_thread():
         if textbook:
             return start, textbook_schedule(channel, options)
         exact = _has_exact_answers(channel)
@@ -74,23 +71,6 @@ def train_schedule(
         channel.tuning.requires_grad_(False)
         finish = exact_schedule if exact else fixed_schedule
         return channel.tuned_filter(), finish(channel, steps, ridge, options)
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """The tensors are too small to gain from threads, whose count would change the result.
-
-    The bell curve's tails are denormal numbers, which are slow unless flushed to zero.
-    """
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        torch.set_flush_denormal(False)
-        torch.set_num_threads(threads)
 
 
 def _has_exact_answers(channel: Channel) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from amaranth.hdl import Module, Signal, signed
 from amaranth.sim import Simulator
-from hypothesis import example, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from sparserx.hdl.core import Sl0Core
@@ -126,7 +126,7 @@ def assert_equal_to_model(frames, core, words, status):
     assert [flags for _, flags, _ in frames] == expected.status.tolist()
 
 
-@settings(max_examples=14)
+@settings(max_examples=14, phases=[Phase.explicit, Phase.generate])
 @given(
     seed=st.integers(0, 1000),
     inputs=st.integers(1, 6),
@@ -177,8 +177,11 @@ def test_sparse_output_sends_the_non_zeros_and_ends_every_frame(stalls):
         Sl0Core(core, multipliers=6, sparse_output=True), words, status, stalls=stalls
     )
     expected = run_core(core, words, status)
-    listed = [[(n, word) for n, word in enumerate(f) if any(word)] for f in expected.words.tolist()]
-    assert [beats for beats, *_ in frames] == [beats or [(6, [0])] for beats in listed]
+    listed = [
+        [(index, word) for index, word in enumerate(frame) if any(word) or index == 6]
+        for frame in expected.words.tolist()
+    ]
+    assert [beats for beats, *_ in frames] == listed
     assert [flags for _, flags, _ in frames] == expected.status.tolist()
 
 
