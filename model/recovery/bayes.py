@@ -14,10 +14,9 @@ from sparserx.model.design import Problem
 
 __all__ = ["BayesDecoder"]
 
-_ROUNDS = 7
+_ROUNDS = 6
 _FLOOR = 0.4
 """The share of the clutter's power that is everywhere. The rest is weak echoes to be found."""
-_SHARING = np.array([0.03, 0.45, 1, 0.45, 0.03])
 _BOLDNESS = 0.5
 """A variance moves this much further than MacKay's step, which saves about half the rounds."""
 _SINGLE_RANGE = 1e4
@@ -41,6 +40,7 @@ class BayesDecoder:
         self._whiten = basis.conj().T.astype(self._type)
         self._matrix = np.asfortranarray(basis.conj().T @ matrix, self._type)
         self._power = abs(self._matrix) ** 2
+        self._sharing = _sharing(matrix)
         names = "herk" if is_complex else "syrk", "trmm"
         self._square, self._multiply = get_blas_funcs(names, dtype=self._type)
         self._factor, self._invert = get_lapack_funcs(("potrf", "trtri"), dtype=self._type)
@@ -62,7 +62,7 @@ class BayesDecoder:
         excess = np.full(len(match), level, real)
         for done in range(_ROUNDS):
             variance = excess + self._floor
-            wanted = _shared(abs(variance * match) ** 2) / _shared(variance * grip + 1e-9)
+            wanted = self._shared(abs(variance * match) ** 2) / self._shared(variance * grip + 1e-9)
             if done:
                 wanted *= (wanted / variance).clip(0.2, 3) ** _BOLDNESS
             excess = wanted.astype(real)
@@ -83,6 +83,14 @@ class BayesDecoder:
         white = self._multiply(1, inverse, self._matrix, lower=1)
         return match, np.einsum("ij,ij->j", white.conj(), white).real
 
+    def _shared(self, values: FloatArray) -> FloatArray:
+        reach = len(self._sharing) // 2
+        return np.convolve(values, self._sharing)[reach:-reach]
 
-def _shared(values: FloatArray) -> FloatArray:
-    return np.convolve(values, _SHARING)[2:-2]
+
+def _sharing(matrix: FloatArray) -> FloatArray:
+    """How far evidence reaches: about a sample, or further where the pulse is oversampled."""
+    likeness = abs(np.vdot(matrix[:, 1:], matrix[:, :-1])) / np.vdot(matrix, matrix).real
+    width = max(0.8, 0.3 / max(np.arccos(min(likeness, 1)), 0.01))
+    lags = np.arange(-round(3 * width), round(3 * width) + 1)
+    return np.exp(-((lags / width) ** 2) / 2)
