@@ -14,11 +14,20 @@ from sparserx.model.arrays import FloatArray
 from sparserx.model.lsmbd.examples import set_errors_db
 from sparserx.model.lsmbd.lista import LAYERS
 from sparserx.model.lsmbd.pulse import pulse_error
+from sparserx.model.lsmbd.settings import UNFOLDING
 from sparserx.model.lsmbd.toeplitz import operations
 from sparserx.model.recovery.host import HostDecoder
 from sparserx.model.scores import SUCCESS_DB, Score, aligned
 
-__all__ = ["OURS", "Outcome", "cost_rows", "evaluate", "generalisation_row", "stage_one_rows"]
+__all__ = [
+    "OURS",
+    "Outcome",
+    "cost_rows",
+    "evaluate",
+    "generalisation_row",
+    "scores",
+    "stage_one_rows",
+]
 
 OURS = "sparserx"
 
@@ -40,7 +49,7 @@ def evaluate(study: Study) -> Outcome:
         for method, (decode, settings) in _decoders(study, outputs).items():
             label = {"method": method, "pulse": study.name, "outputs": outputs}
             echoes = decode()
-            results.append(label | _scores(study.test[1], echoes) | settings)
+            results.append(label | scores(study.test[1], echoes) | settings)
             if outputs == WARM_START and "true pulse" not in method:
                 timed = _one_lista_run(study) if method == "LS-MBD-L" else decode
                 run_times.append(label | {"microseconds_per_frame": _time(timed)})
@@ -75,7 +84,8 @@ def _time(decode: Callable[[], FloatArray]) -> float:
     return round((time.perf_counter() - start) / frames * 1e6, 1)
 
 
-def _scores(truth: FloatArray, echoes: FloatArray) -> Row:
+def scores(truth: FloatArray, echoes: FloatArray) -> Row:
+    """`error_db` is the paper's figure for a set of 100 frames, averaged over the sets."""
     truth, echoes = aligned(truth, echoes)
     sets, score = set_errors_db(truth, echoes), Score.of(truth, echoes)
     return {
@@ -120,7 +130,7 @@ def cost_rows(study: Study) -> list[Row]:
     samples, positions, outputs = study.case.samples, study.case.positions, WARM_START
     direct, by_fft = operations(samples, outputs)
     taps = samples + outputs - 1
-    fista = study.budget.unfolding.iterations * positions**2
+    fista = UNFOLDING.iterations * positions**2
     front_end = our_design(study, outputs).front_end
     assert front_end is not None
     costs = [

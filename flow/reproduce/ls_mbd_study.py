@@ -26,8 +26,8 @@ from sparserx.model.lsmbd.pulse import WARM_UP, learn_pulse
 from sparserx.model.lsmbd.settings import (
     FILTER_TRAINING,
     FILTER_UNFOLDING,
+    FINE_UNFOLDING,
     PULSE_TRAINING,
-    UNFOLDING,
     Training,
     Unfolding,
 )
@@ -57,7 +57,6 @@ class Budget:
     validation_sets: int = 5
     our_outputs: tuple[int, ...] = (30, 23)
     """Further sizes, which only our design tries."""
-    unfolding: Unfolding = UNFOLDING
     filter_unfoldings: tuple[Unfolding, ...] = (FILTER_UNFOLDING,)
     """Each filter is trained once for each of these, and validation chooses among them."""
 
@@ -109,7 +108,6 @@ class Study:
         return learn_pulse(
             self._draw(PULSE_TRAINING.frames, _PULSE)[0],
             len(self.case.pulse),
-            unfolding=self.budget.unfolding,
             training=replace(PULSE_TRAINING, epochs=epochs),
             warm_up=WARM_UP if warm_up else (),
             job=self._job("pulse", epochs),
@@ -139,12 +137,12 @@ class Study:
     @cached_property
     def examples(self) -> Examples:
         frames, _ = self._draw(self.budget.training.frames, _TRAINING)
-        return Examples.encode(self.dictionary, frames, self.budget.unfolding)
+        return Examples.encode(self.dictionary, frames, FINE_UNFOLDING)
 
     @cached_property
     def validation(self) -> Examples:
         frames, _ = self._draw(self.budget.validation_sets * SET, _VALIDATION)
-        return Examples.encode(self.dictionary, frames, self.budget.unfolding)
+        return Examples.encode(self.dictionary, frames, FINE_UNFOLDING)
 
     def _random_filters(self, sizes: list[int]) -> list[Filter]:
         return [random_filter(self.case.samples, size, self._rng(_FILTERS, size)) for size in sizes]
@@ -184,9 +182,10 @@ class Study:
         return task, train(task, training, self._job("filters", self.budget.pulse_epochs))
 
     def _tuned(self, compressions: list[FloatArray], dictionary: FloatArray) -> Receiver:
-        return tune(Receiver(compressions, dictionary, self.budget.unfolding), self.validation)
+        return tune(Receiver(compressions, dictionary, FINE_UNFOLDING), self.validation)
 
-    def _random(self, draw: Callable[..., FloatArray], outputs: int) -> Receiver:
+    def random(self, draw: Callable[..., FloatArray], outputs: int) -> Receiver:
+        """The budget's trials of a baseline that draws its compression."""
         rng = self._rng(_TRIALS, outputs)
         trials = [draw(self.case.samples, outputs, rng) for _ in range(self.budget.trials)]
         return self._tuned(trials, self.dictionary)
@@ -200,8 +199,8 @@ class Study:
         known = self._tuned(fourier, self.truth.dictionary)
         blind = replace(known, dictionary=self.dictionary)
         return {
-            "G-MBD": self._random(baselines.dense_gaussian, outputs),
-            "GS-MBD": self._random(baselines.toeplitz_gaussian, outputs),
+            "G-MBD": self.random(baselines.dense_gaussian, outputs),
+            "GS-MBD": self.random(baselines.toeplitz_gaussian, outputs),
             "FS-MBD": baselines.refit_spectrum(blind, self.validation.frames[:SET]),
             "FS-MBD, true pulse": known,
             "LS-MBD": self.learned(outputs),

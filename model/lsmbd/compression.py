@@ -11,7 +11,7 @@ from torch import Tensor
 from sparserx.model.arrays import FloatArray
 from sparserx.model.design import Filter
 from sparserx.model.lsmbd.encoder import Encoder
-from sparserx.model.lsmbd.examples import Examples, set_errors_db
+from sparserx.model.lsmbd.examples import Examples, Receiver
 from sparserx.model.lsmbd.settings import FILTER_TRAINING, Training, Unfolding
 from sparserx.model.lsmbd.toeplitz import compress
 from sparserx.model.lsmbd.training import PLAIN_JOB, History, Job, Task, to_device, train
@@ -86,8 +86,15 @@ class _TiedTask(FilterTask):
         return self._encoder(self.compress(self.atoms).mT, z)
 
     def review(self, epoch: int) -> list[float]:
-        runs = self.recover(self._validation.frames)
-        return [float(set_errors_db(self._validation.echoes, run).mean()) for run in runs]
+        dictionary, unfolding = self._validation.dictionary, self._validation.unfolding
+        return [
+            Receiver([each.matrix], dictionary, unfolding).error_db(self._validation)
+            for each in map(_with_taps, self.starts, self.weights[0].detach().cpu())
+        ]
+
+
+def _with_taps(start: Filter, padded: Tensor) -> Filter:
+    return start.replace(taps=padded[: len(start.taps)].numpy())
 
 
 @dataclass(frozen=True)
@@ -113,6 +120,7 @@ def learn_filters(
     history = train(_TiedTask(starts, unfoldings, examples, validation), training, job)
     trained = []
     for run, (start, errors) in enumerate(zip(starts, np.transpose(history.reviews), strict=True)):
-        taps = history.taps[errors.argmin()][run, : len(start.taps)].numpy()
-        trained.append(Trained(start.replace(taps=taps), errors, history))
+        trained.append(
+            Trained(_with_taps(start, history.taps[errors.argmin()][run]), errors, history)
+        )
     return trained

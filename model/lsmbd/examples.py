@@ -9,7 +9,7 @@ import numpy as np
 
 from sparserx.model.arrays import FloatArray
 from sparserx.model.lsmbd.fista import fista
-from sparserx.model.lsmbd.settings import UNFOLDING, Unfolding
+from sparserx.model.lsmbd.settings import Unfolding
 from sparserx.model.scores import error_db
 
 __all__ = ["SET", "Examples", "Receiver", "set_errors_db", "tune"]
@@ -17,7 +17,7 @@ __all__ = ["SET", "Examples", "Receiver", "set_errors_db", "tune"]
 SET = 100
 """Frames in one of the paper's test sets."""
 _PENALTIES = (0.1, 0.5)
-_DECAYS = (0.9975, 0.9984, 0.9988, 0.999, 0.9992, 0.99937, 0.9996)
+_DECAYS = (0.9984, 0.9988, 0.999, 0.9992, 0.99937, 0.9996)
 """The useful part of the paper's range of 0.98 to 1: outside it every method is far worse."""
 
 
@@ -29,10 +29,11 @@ class Examples:
     """(samples, positions), from the learned pulse."""
     frames: FloatArray
     echoes: FloatArray
+    unfolding: Unfolding
 
     @classmethod
     def encode(cls, dictionary: FloatArray, frames: FloatArray, unfolding: Unfolding) -> Self:
-        return cls(dictionary, frames, fista(dictionary, frames.astype(np.float32), unfolding))
+        return cls(dictionary, frames, fista(dictionary, frames, unfolding), unfolding)
 
 
 @dataclass(frozen=True)
@@ -45,14 +46,17 @@ class Receiver:
     unfolding: Unfolding
 
     def recover(self, frames: FloatArray) -> FloatArray:
-        """(frames, positions) echoes, in single precision like the paper's network."""
+        """(frames, positions) echoes. In single precision, close ones would stall on rounding."""
         sets = np.split(frames, range(SET, len(frames), SET))
         return np.concatenate(
             [
-                fista(phi @ self.dictionary, (part @ phi.T).astype(np.float32), self.unfolding)
+                fista(phi @ self.dictionary, part @ phi.T, self.unfolding)
                 for part, phi in zip(sets, cycle(self.compressions))
             ]
         )
+
+    def error_db(self, examples: Examples) -> float:
+        return float(set_errors_db(examples.echoes, self.recover(examples.frames)).mean())
 
 
 def set_errors_db(truth: FloatArray, estimate: FloatArray) -> FloatArray:
@@ -63,12 +67,8 @@ def set_errors_db(truth: FloatArray, estimate: FloatArray) -> FloatArray:
 
 def tune(receiver: Receiver, validation: Examples) -> Receiver:
     """The receiver with the lambda and c that do best on the validation frames."""
-    # A shorter encoder gets the same last thresholds.
-    stretch = UNFOLDING.iterations / receiver.unfolding.iterations
     grid = [
-        replace(receiver, unfolding=replace(receiver.unfolding, penalty=penalty, decay=c**stretch))
-        for penalty, c in product(_PENALTIES, _DECAYS)
+        replace(receiver, unfolding=replace(receiver.unfolding, penalty=penalty, decay=decay))
+        for penalty, decay in product(_PENALTIES, _DECAYS)
     ]
-    return min(
-        grid, key=lambda r: set_errors_db(validation.echoes, r.recover(validation.frames)).mean()
-    )
+    return min(grid, key=lambda each: each.error_db(validation))

@@ -12,7 +12,7 @@ from sparserx.model.lsmbd.fista import peak_amplitude
 from sparserx.model.lsmbd.settings import (
     FILTER_TRAINING,
     FILTER_UNFOLDING,
-    Unfolding,
+    FINE_UNFOLDING,
     filter_training,
 )
 from sparserx.model.lsmbd.training import Job
@@ -35,7 +35,7 @@ def learn_filter(
         raise InputError('The learner "ls-mbd" is for real samples. For I/Q, use "sparserx".')
     rng = np.random.default_rng(seed)
     training = filter_training(epochs)
-    unfolding = Unfolding(amplitudes=signal.prior.amplitudes)
+    unfolding = replace(FINE_UNFOLDING, amplitudes=signal.prior.amplitudes)
 
     def examples(count: int) -> Examples:
         echoes = signal.prior.draw(count, signal.positions, rng) / peak_amplitude(signal.prior)

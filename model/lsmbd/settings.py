@@ -11,6 +11,7 @@ from sparserx.model.design.signal import Amplitudes
 __all__ = [
     "FILTER_TRAINING",
     "FILTER_UNFOLDING",
+    "FINE_UNFOLDING",
     "PULSE_TRAINING",
     "UNFOLDING",
     "Training",
@@ -71,8 +72,11 @@ class Training:
 
 
 UNFOLDING = Unfolding()
-FILTER_UNFOLDING = Unfolding(penalty=0.5, decay=0.999)
-"""For training a filter. The paper gives only ranges; of those tried, these trained best."""
+# For stage two the paper gives only ranges of lambda and c. These lie within them.
+FILTER_UNFOLDING = Unfolding(penalty=0.3, decay=0.9992)
+"""For training a filter: the threshold must end high enough to leave a gradient."""
+FINE_UNFOLDING = Unfolding(decay=0.999)
+"""For targets and validation: an earlier fall leaves time to part close echoes."""
 PULSE_TRAINING = Training(frames=100, rate=0.03, epsilon=1e-2)
 FILTER_TRAINING = Training(frames=10_000, rate=1e-3, epsilon=1e-8)
 
