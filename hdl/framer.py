@@ -42,7 +42,8 @@ class Framer(wiring.Component):
         closed = self.hold & ~started & ~cutting
         advance = ~o.valid | o.ready
         offered = padding | (i.valid & ~cutting & ~closed)
-        _, at_end = count(m, self._length, advance & offered, "beat")
+        takes = advance & offered
+        _, at_end = count(m, self._length, takes, "beat")
 
         m.d.comb += i.ready.eq(advance & ~padding & ~closed)
         m.d.comb += self.busy.eq(started | o.valid)
@@ -53,12 +54,10 @@ class Framer(wiring.Component):
                 o.p.last.eq(at_end),
                 o.p.status.eq(Mux(at_end & (padding | ~i.p.last), Status.BAD_LENGTH.value, 0)),
             ]
-            with m.If(offered):
-                m.d.sync += [
-                    started.eq(~at_end),
-                    padding.eq(~at_end & (padding | i.p.last)),
-                    cutting.eq(at_end & ~padding & ~i.p.last),
-                ]
-            with m.Elif(i.valid & i.p.last):
-                m.d.sync += cutting.eq(0)
+        ends, last = takes & at_end, i.valid & i.p.last
+        m.d.sync += [
+            started.eq((started | takes) & ~ends),
+            padding.eq((padding | (takes & i.p.last)) & ~ends),
+            cutting.eq((ends & ~padding & ~i.p.last) | (cutting & ~(advance & last))),
+        ]
         return m

@@ -3,17 +3,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 from zlib import crc32
 
+from sparserx.hdl.core import Sl0Core
 from sparserx.hdl.front_end import Compressor, FrontEndShape
 from sparserx.hdl.options import Block, HardwareOptions, module_name
 from sparserx.hdl.ports import RegisterMap, StreamFormat
 from sparserx.model.design import Design
 from sparserx.model.errors import InputError
-
-if TYPE_CHECKING:
-    from sparserx.hdl.core import Sl0Core
 
 __all__ = ["SKIP_BITS", "Plan", "gate_start"]
 
@@ -105,9 +102,7 @@ class Plan:
             return replace(folded[0], hard_multipliers=budget)
         return min(fitting.values(), key=lambda shape: self._frame_cycles(shape, budget))
 
-    def _core(self, multipliers: int | None) -> "Sl0Core":
-        from sparserx.hdl.core import Sl0Core
-
+    def _core(self, multipliers: int | None) -> Sl0Core:
         assert self.design.core is not None
         return Sl0Core(
             self.design.core,
@@ -117,7 +112,7 @@ class Plan:
         )
 
     @cached_property
-    def core(self) -> "Sl0Core | None":
+    def core(self) -> Sl0Core | None:
         if self.block == "front-end":
             return None
         budget, taken = (

@@ -2,15 +2,23 @@
 
 from typing import Any
 
-from amaranth.hdl import Const, Module, Mux, Signal, Value
+from amaranth.hdl import Const, Module, Signal, Value
 
-__all__ = ["count", "delay_line", "registered"]
+__all__ = ["count", "delay_line", "held", "registered"]
 
 
 def registered(m: Module, value: Any, name: str, *, reset: bool = False) -> Signal:
     """`value`, one clock later. Data needs no reset, and is smaller and faster without."""
     register = Signal(Value.cast(value).shape(), name=name, reset_less=not reset)
     m.d.sync += register.eq(value)
+    return register
+
+
+def held(m: Module, value: Any, when: Any, name: str) -> Signal:
+    """`value` as it was in the last clock in which `when` was high."""
+    register = Signal(Value.cast(value).shape(), name=name, reset_less=True)
+    with m.If(when):
+        m.d.sync += register.eq(value)
     return register
 
 
@@ -32,7 +40,9 @@ def count(m: Module, length: int, step: Any, name: str, *, restart: Any = 0) -> 
         return Const(0, 0), Const(1)
     value = Signal(range(length), name=name)
     at_end = Signal(name=f"{name}_at_end")
-    with m.If(step):
-        m.d.sync += value.eq(Mux(at_end | restart, 0, value + 1))
-        m.d.sync += at_end.eq(Mux(restart, 0, value == length - 2))
+    # In this order, the return to zero uses the registers' reset pins and no LUT after the adder.
+    with m.If(step & (at_end | restart)):
+        m.d.sync += [value.eq(0), at_end.eq(0)]
+    with m.Elif(step):
+        m.d.sync += [value.eq(value + 1), at_end.eq(value == length - 2)]
     return value, at_end

@@ -121,7 +121,9 @@ class Top(wiring.Component):
         plan = self._plan
         blocks: dict[str, Any] = {}
         if plan.front_end:
-            blocks["front_end"] = Compressor(plan.front_end, buffered=plan.options.trigger)
+            blocks["front_end"] = Compressor(
+                plan.front_end, buffered=plan.options.trigger, alone=plan.core is None
+            )
         if plan.core:
             blocks |= self._core_blocks()
         entrance = self._entrance(m, blocks.get("front_end"))

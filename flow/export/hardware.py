@@ -21,7 +21,7 @@ from sparserx.model.fixed.core import run_core
 if TYPE_CHECKING:
     from sparserx.hdl.plan import Plan
 
-__all__ = ["Export", "verilog"]
+__all__ = ["Export", "typical_cycles", "verilog"]
 
 _TYPICAL_FRAMES = 32
 
@@ -40,7 +40,7 @@ class Export:
     """From one frame to the next, with no stalls."""
 
 
-def _typical_cycles(plan: "Plan") -> float:
+def typical_cycles(plan: "Plan") -> float:
     """An estimate from the iterations that the model takes. `cosim` measures it."""
     design, front_end = plan.design, plan.front_end.cycles if plan.front_end else 0
     if plan.core is None or design.core is None:
@@ -78,7 +78,7 @@ def verilog(
         register_map=plan.register_map,
         multipliers=plan.multipliers,
         fold=plan.front_end.passes if plan.front_end else None,
-        typical_cycles=_typical_cycles(plan),
+        typical_cycles=typical_cycles(plan),
         worst_case_cycles=plan.worst_case_cycles,
         shortest_interval=plan.shortest_interval,
         design_digest=design_digest(design_text.encode()),

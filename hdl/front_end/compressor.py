@@ -13,7 +13,7 @@ from sparserx.hdl.front_end.shape import FrontEndShape
 from sparserx.hdl.front_end.taps import TapStore
 from sparserx.hdl.load import LOAD, loaded
 from sparserx.hdl.queue import Queue
-from sparserx.hdl.timing import count, delay_line, registered
+from sparserx.hdl.timing import count, delay_line, held, registered
 from sparserx.model.fixed.arithmetic import overflows, round_shift, saturate
 from sparserx.model.status import Status
 
@@ -33,7 +33,7 @@ class Compressor(wiring.Component):
 
     With one pass it takes a sample every clock, frame after frame. With more, it stores a frame,
     still at a sample a clock, and plays it to the lanes once a pass. `buffered` stores frames even
-    for one pass.
+    for one pass. `alone` says that no core's multipliers and block RAMs limit the clock.
 
     The arithmetic never stalls. Instead, a pass's last sample waits until the output queue has
     room for all of that pass's words.
@@ -45,9 +45,10 @@ class Compressor(wiring.Component):
         load: writes the `FrontEndShape.regions` of a reloadable front end.
     """
 
-    def __init__(self, shape: FrontEndShape, *, buffered: bool = False) -> None:
+    def __init__(self, shape: FrontEndShape, *, buffered: bool = False, alone: bool = True) -> None:
         self._shape, design = shape, shape.design
         self._buffered = buffered or shape.passes > 1
+        self._fast = alone and not self._buffered and not shape.multipliers
         self._input = beat_layout(design.input_bits, design.parts, channels=shape.channels)
         self._output = beat_layout(design.output_bits, design.parts, channels=shape.channels)
         super().__init__(
@@ -128,7 +129,7 @@ class Compressor(wiring.Component):
         """Queue the words of each pass, the first of which comes one clock after `starts`."""
         words, saturates = words
         sending, saturated = Signal(), Signal()
-        passed_on = Signal.like(status, reset_less=True)
+        passed_on = held(m, status, starts, "passed_on")
         _, last = count(m, self._shape.outputs, sending, "output")
         ends = last
         if self._shape.passes > 1:
@@ -147,8 +148,6 @@ class Compressor(wiring.Component):
         ]
         with m.If(sending):
             m.d.sync += saturated.eq(~last & (saturated | saturates))
-        with m.If(starts):
-            m.d.sync += passed_on.eq(status)
 
     def _queue(self, m: Module, samples: Any) -> Queue:
         """The output queue, whose free room governs `samples.ready`."""
@@ -157,7 +156,7 @@ class Compressor(wiring.Component):
         # It holds at least a whole frame, so a core that is busy does not hold up the passes.
         slots = max(shape.passes, -(-round_trip // shape.samples))
         entry = data.StructLayout({"beat": self._output, "ends_pass": 1})
-        m.submodules.queue = queue = Queue(entry, slots * shape.lanes)
+        m.submodules.queue = queue = Queue(entry, slots * shape.lanes, fast=self._fast)
         sent = self.o.valid & self.o.ready & queue.o.p.ends_pass
         returns = registered(m, sent, "pass_sent", reset=True)
         claimed = Signal(range(slots + 1))

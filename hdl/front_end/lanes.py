@@ -9,7 +9,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from sparserx.hdl.front_end.shape import FrontEndShape
-from sparserx.hdl.timing import delay_line, registered
+from sparserx.hdl.timing import delay_line, held, registered
 
 __all__ = ["Lanes"]
 
@@ -24,7 +24,8 @@ class Lanes(wiring.Component):
     Lane `l`'s is on `sum`, `lane_latency + l` clocks after the last sample.
 
     With one-bit taps, a lane adds only the samples that meet +1, which needs no negation. Twice
-    that, less the sum of all the samples, is the result.
+    that, less the sum of all the samples, is the result. The last sample is added
+    after the tree, so that each adder feeds one register and shares its logic cell.
 
     Ports:
         sample: the parts of an offset-free sample, and zero between samples.
@@ -71,61 +72,73 @@ class Lanes(wiring.Component):
         return [registered(m, real, f"{name}_i"), registered(m, imaginary, f"{name}_q")]
 
     def _accumulate(self, m: Module, term: Value, clear: Value, bits: int, name: str) -> Value:
-        """The sum so far, this term included."""
+        """The sum of the earlier terms, and with multi-bit taps, of this one too."""
         total = Signal(signed(bits), name=name, reset_less=True)
-        with_term = Signal(signed(bits), name=f"{name}_next")
-        m.d.comb += with_term.eq(total + term)
+        with_term = (total + term)[:bits]
         m.d.sync += total.eq(Mux(clear, 0, with_term))
-        return with_term
+        return total if self._signs else with_term
 
-    def _collect(self, m: Module, words: list[Value]) -> Value:
+    def _collect(self, m: Module, words: list[Any], blanks: list[Value], name: str) -> Value:
+        """Each lane's word in turn, from the one clock in which that lane is not blank."""
+        words = [
+            registered(m, Mux(blank, 0, word), f"{name}_shown_{lane}")
+            for lane, (word, blank) in enumerate(zip(words, blanks, strict=False))
+        ]
         for level in range(self._shape.tree_levels):
             groups = [words[n : n + _LUT_INPUTS] for n in range(0, len(words), _LUT_INPUTS)]
             words = [
-                registered(m, reduce(or_, group), f"collected_{level}_{number}")
+                registered(m, reduce(or_, group), f"{name}_{level}_{number}")
                 for number, group in enumerate(groups)
             ]
         return words[0]
 
     def _all_samples(self, m: Module, sample: Any, clear: Value) -> list[Value]:
         """What a lane whose taps were all +1 would give, held until the next pass ends."""
-        plus = self._shape.tap.const([0] * self._shape.design.parts)
-        taps = self._shape.tap(Value.cast(plus))
-        held = []
-        for part, term in enumerate(self._product(m, taps, sample, "any_sample")):
-            total = self._accumulate(m, term, clear, self._shape.sum_bits, f"all_{part}")
-            held.append(Signal.like(total, name=f"all_held_{part}", reset_less=True))
-            with m.If(clear):
-                m.d.sync += held[-1].eq(total)
-        return held
+        plus = self._shape.tap(Const(0, self._shape.tap.size))
+        bits, sums = self._shape.sum_bits, []
+        for part, term in enumerate(self._product(m, plus, sample, "any_sample")):
+            total = self._accumulate(m, term, clear, bits, f"all_{part}")
+            both = held(m, total, clear, f"earlier_{part}") + held(m, term, clear, f"final_{part}")
+            sums.append(registered(m, both[:bits], f"all_samples_{part}"))
+        return sums
+
+    def _signed_sums(
+        self, m: Module, totals: Value, samples: list[Any], clears: list[Any], blanks: list[Any]
+    ) -> Value:
+        """Finish what the lanes of one-bit taps began."""
+        shape = self._shape
+        late, parts, bits = shape.tree_levels, shape.design.parts, shape.sum_bits - 1
+        tap = shape.tap(self._collect(m, list(self.taps), blanks, "last_tap"))
+        sample = held(m, samples[late], clears[late], "last_sample")
+        terms = self._product(m, tap, sample, "last_product")
+        everything = self._all_samples(m, samples[late], clears[late + parts])
+        sums = []
+        for part, term in enumerate(terms):
+            plus = registered(m, (totals.word_select(part, bits) + term)[:bits], f"plus_{part}")
+            sums.append((plus.shift_left(1) - everything[part])[: bits + 1])
+        return registered(m, Cat(sums), "signed_sums")
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         lanes, parts = self._shape.lanes, self._shape.design.parts
         samples = delay_line(m, self.sample, lanes - 1, "sample")
-        clears = delay_line(m, self.clear, parts + lanes - 1, "clear")[parts:]
+        clears = delay_line(m, self.clear, parts + lanes - 1, "clear")
         # Its own inverted line lets a register's reset pin do the blanking, with no LUT.
-        blanks = delay_line(m, ~self.clear, parts + lanes - 1, "blank")[parts:]
+        blanks = delay_line(m, ~self.clear, parts + lanes - 1, "blank")
         # A sum that is about to be doubled needs no top bit.
         bits = self._shape.sum_bits - self._signs
 
-        shown = []
+        totals = []
         for lane in range(lanes):
             terms = self._product(m, self.taps[lane], samples[lane], f"product_{lane}")
-            totals = Cat(
-                self._accumulate(m, term, clears[lane], bits, f"total_{lane}_{part}")
-                for part, term in enumerate(terms)
+            totals.append(
+                Cat(
+                    self._accumulate(m, term, clears[parts + lane], bits, f"total_{lane}_{part}")
+                    for part, term in enumerate(terms)
+                )
             )
-            shown.append(registered(m, Mux(blanks[lane], 0, totals), f"shown_{lane}"))
-        collected = self._collect(m, shown)
-
-        if not self._signs:
-            m.d.comb += self.sum.eq(collected)
-            return m
-        late = self._shape.tree_levels
-        sums = [
-            (collected.word_select(part, bits).shift_left(1) - total)[: bits + 1]
-            for part, total in enumerate(self._all_samples(m, samples[late], clears[late]))
-        ]
-        m.d.comb += self.sum.eq(registered(m, Cat(sums), "signed_sum"))
+        sums = self._collect(m, totals, blanks[parts:], "totals")
+        if self._signs:
+            sums = self._signed_sums(m, sums, samples, clears, blanks)
+        m.d.comb += self.sum.eq(sums)
         return m

@@ -104,7 +104,7 @@ class FrontEndShape:
     @property
     def lane_latency(self) -> int:
         """Clocks from a pass's last sample at lane 0 to that lane's sum."""
-        return self.design.parts + 1 + self.tree_levels + (self.design.tap_bits == 1)
+        return self.design.parts + 1 + self.tree_levels + 2 * (self.design.tap_bits == 1)
 
     @cached_property
     def rows(self) -> int:

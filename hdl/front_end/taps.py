@@ -1,7 +1,7 @@
 """Hands each lane its taps."""
 
 import numpy as np
-from amaranth.hdl import Array, Module, Mux, Signal, Value
+from amaranth.hdl import Array, Module, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
@@ -51,23 +51,34 @@ class TapStore(wiring.Component):
     def _row(self, m: Module, starts: list[int]) -> Value:
         """The table row of the sample that is here."""
         shape = self._shape
-        row = Signal(range(shape.rows), init=starts[0])
+        sample = Signal(range(shape.samples), reset_less=True)
+        with m.If(self.clear):
+            m.d.sync += sample.eq(0)
+        with m.Elif(self.valid):
+            m.d.sync += sample.eq(sample + 1)
+        row = Signal(range(shape.rows))
         if shape.passes == 1:
-            with m.If(self.clear | self.valid):
-                m.d.sync += row.eq(Mux(self.clear, 0, row + 1))
+            m.d.comb += row.eq(sample)
             return row
         firsts: list[int | Value] = list(starts)
         if shape.reloadable:
             firsts = loaded(m, self.load, _TAP_STARTS, [row.shape()] * len(starts), starts, "start")
         number, _ = count(m, shape.passes, self.valid & self.clear, "pass")
-        sample = Signal(range(shape.samples))
-        with m.If(self.clear | self.valid):
-            m.d.sync += sample.eq(Mux(self.clear, 0, sample + 1))
         m.d.comb += row.eq(Array(firsts)[number] + sample)
         return row
 
+    def _narrow_table(self, m: Module, lane: int, taps: IntArray, row: Value) -> Value:
+        """A constant table in LUTs, whose look-up is split between the two clocks."""
+        groups = np.resize(taps, (-(-len(taps) // 4), 4, taps.shape[1]))
+        group = data.ArrayLayout(self._shape.tap, 4)
+        read = add_ram(m, f"table_{lane}", group, len(groups), groups.tolist()).read_port()
+        m.d.comb += read.addr.eq(row[2:])
+        return registered(m, read.data[registered(m, row[:2], f"column_{lane}")], f"tap_{lane}")
+
     def _table(self, m: Module, lane: int, taps: IntArray, row: Value) -> Value:
         shape = self._shape
+        if shape.tap.size <= 2 and shape.rows > 4 and not shape.reloadable:
+            return self._narrow_table(m, lane, taps, row)
         table = add_ram(
             m, f"table_{lane}", shape.tap, shape.rows, taps.tolist(), constant=not shape.reloadable
         )
