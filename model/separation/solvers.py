@@ -13,7 +13,7 @@ from sparserx.model.separation import wiener
 from sparserx.model.separation.baselines import csann, rasr
 from sparserx.model.separation.mixing import check_matrix
 from sparserx.model.separation.mmse import Statistics, mmse
-from sparserx.model.separation.statistics import estimate_statistics, typical_rms
+from sparserx.model.separation.statistics import TYPICAL_SPARSITY, active_rms, estimate_statistics
 from sparserx.model.separation.stft import Stft
 from sparserx.model.separation.ubssann import SIGMA_MIN, ubssann
 
@@ -31,6 +31,7 @@ PAPER_METHODS: dict[str, Callable[[FloatArray, FloatArray], tuple[FloatArray, Fl
 METHODS = ("mmse", "wiener", *PAPER_METHODS)
 
 _CHAIN_REACH = 1024
+_TYPICAL_BINS = 4096
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Solver:
 
     solve: Solve
     statistics: Statistics | None = None
-    """What `mmse` estimated."""
+    """What `mmse` estimated, in the time domain."""
     hop: int = 1
     reach: int = 0
     """To work in pieces, start each at a multiple of `hop` and add this many samples each side."""
@@ -63,26 +64,39 @@ def make_solver(
     if stft is None:
         if method == "wiener":
             raise InputError("wiener works in the stft domain; in the time domain choose mmse")
-        return _pointwise(method, matrix, typical, ordered=True)
+        return _pointwise(method, matrix, typical, unit_bins=False)
     if method == "wiener":
         solve = partial(wiener.wiener, matrix, stft=stft)
         return Solver(solve, None, stft.hop, wiener.REACH * stft.hop)
-    bins = stft.forward(typical.T).reshape(len(matrix), -1).T
-    solver = _pointwise(method, matrix, bins, ordered=False)
-    return Solver(partial(_on_bins, solver, stft), solver.statistics, stft.hop, stft.length)
+    bins, lengths = _unit_bins(stft.forward(typical.T))
+    drawn = np.random.default_rng(0).choice(len(bins), _TYPICAL_BINS, p=lengths / lengths.sum())
+    solver = _pointwise(method, matrix, bins[drawn], unit_bins=True)
+    return Solver(partial(_on_bins, solver, stft), None, stft.hop, stft.length)
 
 
-def _pointwise(method: str, matrix: FloatArray, typical: FloatArray, *, ordered: bool) -> Solver:
+def _pointwise(method: str, matrix: FloatArray, typical: FloatArray, *, unit_bins: bool) -> Solver:
     if method == "mmse":
-        statistics = estimate_statistics(matrix, typical, ordered=ordered)
+        statistics = estimate_statistics(matrix, typical, ordered=not unit_bins)
         reach = _CHAIN_REACH if statistics.persistence else 0
         return Solver(partial(mmse, matrix, statistics=statistics), statistics, reach=reach)
     # The paper's constants assume that matrix entries and active sources are of unit size.
-    gain, rms = np.sqrt(np.mean(abs(matrix) ** 2)), typical_rms(matrix, typical)
+    gain = np.sqrt(np.mean(abs(matrix) ** 2))
+    rms = active_rms(matrix, typical, 0 if unit_bins else TYPICAL_SPARSITY)
     return Solver(lambda x: rms * PAPER_METHODS[method](matrix / gain, x / (gain * rms))[0])
 
 
 def _on_bins(solve: Solve, stft: Stft, mixtures: FloatArray) -> FloatArray:
     spectra = stft.forward(mixtures.T)
-    sources = solve(spectra.reshape(len(spectra), -1).T)
-    return stft.inverse(sources.T.reshape(-1, *spectra.shape[1:]), len(mixtures)).T
+    bins, lengths = _unit_bins(spectra)
+    sources = solve(bins).T * lengths
+    return stft.inverse(sources.reshape(-1, *spectra.shape[1:]), len(mixtures)).T
+
+
+def _unit_bins(spectra: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """(bins, antennas) unit vectors, and their lengths.
+
+    Bins span many decades, and these methods expect sources of one size.
+    """
+    bins = spectra.reshape(len(spectra), -1).astype(np.complex128, copy=False)
+    lengths = np.linalg.norm(bins, axis=0)
+    return (bins / np.where(lengths > 0, lengths, 1)).T, lengths

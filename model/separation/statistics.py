@@ -8,15 +8,13 @@ from sparserx.model.arrays import FloatArray, IntArray
 from sparserx.model.separation.gaussians import unpack_products
 from sparserx.model.separation.mmse import Posterior, Statistics
 
-__all__ = ["estimate_statistics", "spread_out", "typical_rms"]
+__all__ = ["TYPICAL_SPARSITY", "active_rms", "estimate_statistics", "spread_out"]
 
+TYPICAL_SPARSITY = 0.8
 _FIT_WORDS = 1 << 21
 """Samples times supports in one round of the fit."""
 _RUN = 256
-_TYPICAL_SPARSITY = 0.8
 _ROUNDS = 60
-_SETTLED = 0.2
-"""A round that gains less log likelihood than this is the last."""
 _LASTING = 0.2
 """Neighbouring samples whose powers correlate by less than this are taken as independent."""
 
@@ -42,7 +40,8 @@ def estimate_statistics(
     sources = matrix.shape[1]
     mixtures = _excerpt(mixtures, int(np.clip(_FIT_WORDS >> sources, 2 * _RUN, 64 * _RUN)))
     noise_rms = 0.1 * float(np.sqrt(np.mean(abs(mixtures) ** 2)))
-    start = Statistics.shared(sources, _TYPICAL_SPARSITY, typical_rms(matrix, mixtures), noise_rms)
+    rms = active_rms(matrix, mixtures, TYPICAL_SPARSITY)
+    start = Statistics.shared(sources, TYPICAL_SPARSITY, rms, noise_rms)
     if ordered and _lasts(mixtures):
         start = replace(start, persistence=0.9)
     # Each free number must earn its place, by a margin that chance alone all but never gives.
@@ -52,15 +51,16 @@ def estimate_statistics(
         given = _improve(matrix, mixtures, expected, shared=True)[0]
         if given + 3 * price >= alike.log_likelihood:
             return expected
-    apart = _fit(matrix, mixtures, alike.statistics, shared=False)
-    earned = apart.log_likelihood - alike.log_likelihood > (sources - 1) * price
-    return (apart if earned else alike).statistics
+    apart = _fit(matrix, mixtures, alike.statistics, shared=False, settled=price / 2)
+    if apart.log_likelihood - alike.log_likelihood < (sources - 1) * price:
+        return alike.statistics
+    return _fit(matrix, mixtures, apart.statistics, shared=False).statistics
 
 
-def typical_rms(matrix: FloatArray, mixtures: FloatArray) -> float:
-    """The amplitude of an active source, if sources are as sparse as they typically are."""
+def active_rms(matrix: FloatArray, mixtures: FloatArray, sparsity: float) -> float:
+    """The amplitude of an active source, if sources are silent for this share of the time."""
     power = np.sum(abs(mixtures) ** 2) / (len(mixtures) * np.sum(abs(matrix) ** 2))
-    return float(np.sqrt(power / (1 - _TYPICAL_SPARSITY)))
+    return float(np.sqrt(power / (1 - sparsity)))
 
 
 def _excerpt(mixtures: FloatArray, samples: int) -> FloatArray:
@@ -83,14 +83,22 @@ def _lasts(mixtures: FloatArray) -> bool:
     return bool(power[1:] @ power[:-1] > _LASTING * (power @ power))
 
 
-def _fit(matrix: FloatArray, mixtures: FloatArray, start: Statistics, *, shared: bool) -> _Fit:
+def _fit(
+    matrix: FloatArray,
+    mixtures: FloatArray,
+    start: Statistics,
+    *,
+    shared: bool,
+    settled: float = 0.5,
+) -> _Fit:
+    """Improve until a round gains less log likelihood than `settled`."""
     best, trial = _Fit(start, -np.inf), start
     for _ in range(_ROUNDS):
         log_likelihood, improved = _improve(matrix, mixtures, trial, shared=shared)
         gain = log_likelihood - best.log_likelihood
         if gain > 0:
             best = _Fit(trial, log_likelihood)
-        if not gain > _SETTLED:
+        if not gain > settled:
             break
         trial = improved
     return best

@@ -1,0 +1,72 @@
+"""One pass through a recording, which refuses what cannot be separated and keeps an excerpt."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparserx.flow.separate.recording import Recording
+from sparserx.model.arrays import FloatArray
+from sparserx.model.errors import InputError
+from sparserx.model.progress import Progress
+from sparserx.model.separation.statistics import spread_out
+
+__all__ = ["Survey", "survey"]
+
+_RUN = 1 << 13
+_EXCERPT_RUNS = 16
+_CHUNK_WORDS = 1 << 20
+_OFFSET_SPREADS = 3
+"""Sparse sources cannot lift a channel's mean this many standard deviations, but an ADC can."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A recording as the solvers see it: less its offset, and over its peak."""
+
+    recording: Recording
+    offset: FloatArray
+    peak: float
+    sounding: list[int]
+    """Where the runs that are not silent start."""
+
+    def read(self, start: int, stop: int) -> FloatArray:
+        return (self.recording.read(start, stop) - self.offset) / self.peak
+
+    def excerpt(self) -> FloatArray:
+        starts = spread_out(np.array(self.sounding), _EXCERPT_RUNS)
+        return np.concatenate([self.read(start, start + _RUN) for start in starts])
+
+    def chunks(self, task: str, progress: Progress) -> Iterator[FloatArray]:
+        return (self.read(start, stop) for start, stop in _spans(self.recording, task, progress))
+
+
+def survey(recording: Recording, progress: Progress) -> Survey:
+    peak, sounding = 0.0, []
+    for start, stop in _spans(recording, "Reading", progress):
+        chunk = recording.read(start, stop)
+        if not np.isfinite(chunk).all():
+            sample, channel = np.argwhere(~np.isfinite(chunk))[0]
+            raise InputError(
+                f"{recording.path} holds a NaN or an infinity at sample {start + sample} of "
+                f"channel {channel + 1}; replace it, or cut that part out"
+            )
+        peak = max(peak, float(abs(chunk).max()))
+        runs = {start + at: chunk[at : at + _RUN] for at in range(0, len(chunk), _RUN)}
+        sounding += [at for at, run in runs.items() if (run[1:] != run[:-1]).any()]
+    if not sounding:
+        raise InputError(f"{recording.path} is silent, so there is nothing to separate")
+    excerpt = Survey(recording, np.zeros(recording.channels), peak, sounding).excerpt()
+    lifted = abs(excerpt.mean(axis=0)) > _OFFSET_SPREADS * excerpt.std(axis=0)
+    baseline = np.median(excerpt.real, axis=0)
+    if recording.iq:
+        baseline = baseline + 1j * np.median(excerpt.imag, axis=0)
+    return Survey(recording, peak * baseline * lifted.any(), peak, sounding)
+
+
+def _spans(recording: Recording, task: str, progress: Progress) -> Iterator[tuple[int, int]]:
+    step = _RUN * max(_CHUNK_WORDS // recording.channels**2 // _RUN, 1)
+    for start in range(0, recording.samples, step):
+        progress(task, start, recording.samples)
+        yield start, start + step
+    progress(task, recording.samples, recording.samples)
