@@ -171,7 +171,7 @@ def _stages(trial: Trial, scores: dict[str, DecoderScore]) -> list[Stage]:
         errors["core arithmetic"] = scores["core"].pooled_db
     before = [None, *errors.values()]
     return [
-        Stage(stage, error, None if last is None else error - last)
+        Stage(stage, error, None if last is None else round(error - last, 2) + 0.0)
         for (stage, error), last in zip(errors.items(), before, strict=False)
     ]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from sparserx import __version__
 from sparserx.flow.capture import read_capture, read_pulse
-from sparserx.flow.frames import training_rng
+from sparserx.flow.frames import Frames, training_rng, unseen_frames
 from sparserx.flow.plain import plain
 from sparserx.flow.provenance import Provenance, fingerprint
 from sparserx.flow.simulate import matrix_signal, simulated_case
@@ -19,6 +19,7 @@ from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.learning.designer import Learned, build_design, quantise_design
 from sparserx.model.learning.pulse import LearnedSignal, learn_signal
 from sparserx.model.progress import Progress, silent
+from sparserx.model.separation.mixing import close_columns
 
 __all__ = ["Material", "compression_of", "design", "gather", "requantise", "train"]
 
@@ -38,6 +39,12 @@ class Material:
     held_out: IntArray | None = None
     """A capture's (frames, samples, parts) codes for scoring."""
     estimates: dict[str, str] = field(default_factory=dict)
+
+    def test_frames(self, design: Design, count: int, seed: int = 0) -> Frames:
+        """What `unseen_frames` gives for a design made from this, without reading the capture."""
+        if self.held_out is None:
+            return unseen_frames(design, count, seed)
+        return Frames.held_out(self.held_out, count)
 
 
 def design(
@@ -151,5 +158,7 @@ def _from_matrix(spec: Spec) -> Material:
         "input_peak": f"{adc.step * (2 ** (adc.bits - 1) - 1):.4g}",
         "source_rms": f"{adc.step * truth.prior.rms:.4g}",
     }
+    if warnings := close_columns(truth.dictionary):
+        estimates["warning"] = f"{warnings[0]} (close pairs in all: {len(warnings)})"
     learned = LearnedSignal(signal, fit_db=0, estimates=estimates)
     return Material(learned, adc, np.zeros(truth.parts, np.int64), join_parts(codes), truth)

@@ -1,6 +1,7 @@
 """Frames to test a design on, none of which its training saw."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -11,13 +12,13 @@ from sparserx.model.design import Design, Signal
 from sparserx.model.errors import InputError
 from sparserx.model.fixed.arithmetic import saturate
 from sparserx.model.fixed.front_end import run_front_end
+from sparserx.model.learning.pulse_levels import spread_out
 
 __all__ = [
     "Frames",
     "model_frames",
     "offset_free",
     "output_words",
-    "spread",
     "training_rng",
     "unseen_frames",
 ]
@@ -35,6 +36,10 @@ class Frames:
     source: str
     """In words, such as "held-out traces"."""
 
+    @classmethod
+    def held_out(cls, codes: IntArray, count: int) -> Self:
+        return cls(spread_out(codes, count), None, "held-out traces")
+
 
 def training_rng(seed: int) -> np.random.Generator:
     return np.random.default_rng([seed, _TRAINING_STREAM])
@@ -47,7 +52,7 @@ def unseen_frames(design: Design, count: int, seed: int = 0) -> Frames:
         return _drawn(design, provenance.truth, count, seed, "simulated frames")
     if provenance.held_out_sha256 is None:
         return model_frames(design, count, seed)
-    return Frames(spread(_held_out(provenance), count), None, "held-out traces")
+    return Frames.held_out(_held_out(provenance), count)
 
 
 def model_frames(design: Design, count: int, seed: int = 0) -> Frames:
@@ -55,11 +60,6 @@ def model_frames(design: Design, count: int, seed: int = 0) -> Frames:
     signal = design.signal
     analogue = signal.replace(noise_rms=max(signal.noise_rms**2 - signal.parts / 12, 0) ** 0.5)
     return _drawn(design, analogue, count, seed, "frames drawn from the design's model")
-
-
-def spread(codes: IntArray, count: int) -> IntArray:
-    """At most `count` frames, evenly from the first to the last."""
-    return codes[np.linspace(0, len(codes) - 1, min(count, len(codes))).round().astype(int)]
 
 
 def offset_free(design: Design, codes: IntArray) -> FloatArray:

@@ -38,8 +38,10 @@ def readable(value: Any) -> str:
     """A plain value as a table's cell."""
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, int | float) and abs(value) >= 9999.5:
+        return f"{value:,.0f}"
     if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+        return f"{value:.4g}"
     if isinstance(value, list):
         return ", ".join(map(readable, value))
     return "" if value is None else str(value)

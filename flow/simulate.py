@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from sparserx.flow.capture import read_array, read_pulse
+from sparserx.model.arrays import FloatArray
 from sparserx.model.cases import CASES, Case, full_scale, in_codes, noisy
 from sparserx.model.design import Adc, Prior, Signal
 from sparserx.model.design.base import Record
@@ -15,6 +16,7 @@ from sparserx.model.design.compression import MAX_OUTPUTS, MAX_SAMPLES
 from sparserx.model.errors import InputError
 from sparserx.model.fixed.arithmetic import limits
 from sparserx.model.learning.pulse import SignalOptions
+from sparserx.model.separation.mixing import check_matrix
 
 __all__ = ["MatrixOptions", "SimulateOptions", "matrix_signal", "simulated_case"]
 
@@ -97,7 +99,7 @@ def matrix_signal(options: MatrixOptions, signal: SignalOptions) -> tuple[Signal
     return in_codes(truth, adc.step), adc
 
 
-def _read_matrix(options: MatrixOptions) -> np.ndarray:
+def _read_matrix(options: MatrixOptions) -> FloatArray:
     path, matrix = options.path, read_array(options.path, options.variable)
     if matrix.ndim != 2 or min(matrix.shape) < 2:
         raise InputError(f"{path} has shape {matrix.shape}; a matrix is (measurements, sources)")
@@ -111,16 +113,10 @@ def _read_matrix(options: MatrixOptions) -> np.ndarray:
         raise InputError(
             f"{path} is {rows} x {columns}; the limit is {MAX_OUTPUTS} x {MAX_SAMPLES}"
         )
-    if not np.isfinite(matrix).all():
-        row, column = np.argwhere(~np.isfinite(matrix))[0]
-        raise InputError(f"{path} has a NaN or infinity in row {row}, column {column}")
-    if not matrix.any(axis=0).all():
-        column = np.flatnonzero(~matrix.any(axis=0))[0]
-        raise InputError(f"column {column} of {path} is zero, so nothing measures that source")
-    if (rank := np.linalg.matrix_rank(matrix)) < rows:
-        raise InputError(
-            f"{path} is rank-deficient: its {rows} rows have rank {rank}; remove the dependent ones"
-        )
+    try:
+        check_matrix(matrix)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
     return matrix
 
 

@@ -8,10 +8,11 @@ from matplotlib.figure import Figure
 
 from sparserx.flow.compare import Comparison, Trial
 from sparserx.flow.decoders import DecoderName
-from sparserx.flow.frames import offset_free, spread
+from sparserx.flow.frames import offset_free
 from sparserx.flow.report.page import COLOURS, panels
 from sparserx.model.arrays import FloatArray, join_parts, split_parts
 from sparserx.model.design import Design
+from sparserx.model.learning.pulse_levels import spread_out
 from sparserx.model.scores import SUCCESS_DB, error_db
 
 __all__ = ["echoes", "errors", "signal"]
@@ -144,8 +145,8 @@ def errors(comparison: Comparison) -> Figure:
 def _by_iteration(axis: Axes, comparison: Comparison) -> None:
     frames, iterations = comparison.trial.frames, comparison.decoded["core"].iterations
     assert iterations is not None
-    echoes = None if frames.echoes is None else spread(frames.echoes, _ITERATION_FRAMES)
-    few = replace(frames, codes=spread(frames.codes, _ITERATION_FRAMES), echoes=echoes)
+    echoes = None if frames.echoes is None else spread_out(frames.echoes, _ITERATION_FRAMES)
+    few = replace(frames, codes=spread_out(frames.codes, _ITERATION_FRAMES), echoes=echoes)
     trial = replace(comparison.trial, frames=few)
     last = max(np.quantile(iterations, 0.99), 2)
     counts = np.unique(np.geomspace(1, last, _ITERATION_POINTS).round().astype(int)).tolist()

@@ -15,7 +15,7 @@ from sparserx.flow.decoders import DecoderName
 from sparserx.flow.designing import requantise, train
 from sparserx.flow.export import verilog
 from sparserx.flow.export.hardware import typical_cycles
-from sparserx.flow.frames import Frames, output_words, spread, unseen_frames
+from sparserx.flow.frames import output_words
 from sparserx.flow.summary import stored_bits
 from sparserx.flow.sweep.points import Point
 from sparserx.hdl.options import HardwareOptions
@@ -53,11 +53,7 @@ def score_point(
     """The point's design, and its row of the table."""
     with _one_thread():
         design = requantise(trained, point.spec, point.material)
-        held_out = point.material.held_out
-        if held_out is None:
-            trial = Trial(design, unseen_frames(design, frames))
-        else:
-            trial = Trial(design, Frames(spread(held_out, frames), None, "held-out traces"))
+        trial = Trial(design, point.material.test_frames(design, frames))
         row = {"bits_per_frame": design.bits_per_frame} | _errors(trial)
         return design, row | _costs(design, point.spec.hardware, target)
 

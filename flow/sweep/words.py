@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from sparserx.flow.compare import TEST_FRAMES, DecoderScore, Trial
+from sparserx.flow.compare import TEST_FRAMES, DecoderScore
 from sparserx.flow.decoders import DecoderName
 from sparserx.flow.designing import Material, gather, requantise, train
-from sparserx.flow.frames import Frames, spread, unseen_frames
+from sparserx.flow.frames import Frames, unseen_frames
 from sparserx.flow.spec import Overrides, Spec, SpecLike, load_spec
 from sparserx.flow.summary import stored_bits
+from sparserx.flow.sweep.goal import Goal
 from sparserx.model.arrays import split_parts
 from sparserx.model.design import Design
 from sparserx.model.errors import CheckError, InputError
+from sparserx.model.learning.pulse_levels import spread_out
 from sparserx.model.progress import Progress, silent
-from sparserx.model.scores import SUCCESS_DB, SUCCESS_SHARE
 
 __all__ = ["UNIFORM_BITS", "WordSearch", "shorten_words"]
 
@@ -25,17 +26,14 @@ UNIFORM_BITS = 18
 
 Words = dict[str, int]
 
-_FRONT_END = {"compression.tap_bits": 1, "compression.output_bits": 2}
-_CORE = {"core.transform_bits": 3, "core.table_bits": 4, "core.word_bits": 8}
-"""The least length of each word, in the order of search: what costs no accuracy goes first."""
+_TAPS, _OUTPUTS = "compression.tap_bits", "compression.output_bits"
+_CORE = ["core.transform_bits", "core.table_bits", "core.word_bits"]
+_LEAST = dict(zip([_TAPS, _OUTPUTS, *_CORE], [1, 2, 3, 4, 8], strict=True))
+"""The least length of each word, in the order of search."""
 
-_SEARCH_FRAMES, _SEARCH_TRACES, _SCREEN_FRAMES = 4000, 300, 200
-# The search keeps whatever just passes, so it needs margins to pass on other frames too.
-_SEARCH_SHARE, _MARGIN_DB = 1 - (1 - SUCCESS_SHARE) / 2, 0.2
+_SEARCH_FRAMES, _SEARCH_TRACES = 4000, 300
 _STOP_MARGIN_DB = 10
 """The core stops iterating this far below the target."""
-_SLOWER, _MORE_FLAGGED = 1.25, 0.01
-"""Short words may cost this many times the iterations, and this share of frames unconverged."""
 _CONFIRMATIONS = 6
 
 
@@ -76,166 +74,108 @@ def shorten_words(
     spec = load_spec(spec, overrides)
     if error_db is not None and "error_db" not in spec.core.model_fields_set:
         spec = spec.override({"core.error_db": error_db - _STOP_MARGIN_DB})
-    search = _Search(spec, gather(spec, progress=progress), error_db, loss_db, progress)
-    return search.run()
+    material = gather(spec, progress=progress)
+    on_host = spec.compression.decoder == "host" or spec.hardware.block == "front-end"
+    keys = _CORE if spec.matrix else [_TAPS, _OUTPUTS, *([] if on_host else _CORE)]
+    longest = {key: _given(spec, key) for key in keys}
+    start = train(spec.override(longest), material, progress=progress)
+    if start.core is None:
+        longest = {key: longest[key] for key in [_TAPS, _OUTPUTS]}
+    if start.front_end is not None:
+        # What `auto` chose must stay while the words change.
+        spec = spec.override({"compression.outputs": start.outputs})
+    decoder: DecoderName = "core" if _CORE[0] in longest else "host"
+    goal = Goal(error_db, loss_db, start, decoder, _search_frames(start, material))
+    if not goal.met_by(goal.start_score):
+        raise CheckError(goal.shortfall(goal.start_score, "the starting words"))
+    return _Search(spec, material, goal, longest, progress).run()
 
 
 class _Search:
     def __init__(
-        self,
-        spec: Spec,
-        material: Material,
-        error_db: float | None,
-        loss_db: float | None,
-        progress: Progress,
+        self, spec: Spec, material: Material, goal: Goal, longest: Words, progress: Progress
     ) -> None:
-        self._material, self._progress = material, progress
-        self._error_db, self._loss_db = error_db, loss_db
-        self._least = {} if spec.matrix else dict(_FRONT_END)
-        on_host = spec.compression.decoder == "host" or spec.hardware.block == "front-end"
-        if on_host and not spec.matrix:
-            spec = spec.override({"compression.decoder": "host"})
-        else:
-            self._least |= _CORE
-        self._longest = {key: _given(spec, key) for key in self._least}
-        self._start = self._trained = train(
-            spec.override(self._longest), material, progress=progress
-        )
-        if self._start.core is None:
-            self._least = dict(_FRONT_END)
-        self._decoder: DecoderName = "core" if _CORE.keys() <= self._least.keys() else "host"
-        # What `auto` chose must stay while the words change.
-        self._spec = (
-            spec if spec.matrix else spec.override({"compression.outputs": self._start.outputs})
-        )
-        self._frames = self._search_frames()
-        self._reference = self._reference_db(self._frames)
-        self._start_score = self._score(self._start, self._frames)
+        self._spec, self._material, self._goal = spec, material, goal
+        self._longest, self._progress, self._trained = longest, progress, goal.start
 
     def run(self) -> WordSearch:
-        words = {key: self._longest[key] for key in self._least}
-        if not self._passes(words):
-            raise CheckError(self._shortfall(self._start_score, "the starting words give"))
-        if self._start.front_end is not None:
-            words = self._retrained(self._shortened(words, list(_FRONT_END)))
-        words = self._shortened(
-            words, [key for key in [*_CORE, "compression.output_bits"] if key in words]
-        )
-        for frames in self._unseen():
-            design = self._design(words)
-            score = self._score(design, frames)
-            if self._reaches(score, self._reference_db(frames), SUCCESS_SHARE, 0):
+        goal, words = self._goal, self._longest
+        keys = [key for key in _LEAST if key in words]
+        for done, key in enumerate(keys):
+            self._progress("Shortening the words", done, len(keys))
+            if key == _TAPS and self._adopts(words | {key: 1}):
+                # They need no multipliers, but are seldom good unless designed as one bit.
+                words = words | {key: 1}
+            elif key == _OUTPUTS and goal.decoder == "core":
+                words = self._retrained(words)
+            else:
+                words = self._shortened(words, key, goal)
+        self._progress("Shortening the words", len(keys), len(keys))
+        for frames in _unseen(goal.start, self._material):
+            design, check = self._design(words), replace(goal, frames=frames)
+            score = check.score(design)
+            if check.met_by(score):
+                rows = [{"key": k, "start": self._longest[k], "chosen": words[k]} for k in keys]
+                sizes = stored_bits(design), stored_bits(goal.start)
                 return WordSearch(
-                    [{"key": k, "start": self._longest[k], "chosen": n} for k, n in words.items()],
-                    stored_bits(design),
-                    stored_bits(self._start),
-                    len(frames.codes),
-                    frames.source,
-                    score,
-                    design,
-                    self._start,
+                    rows, *sizes, len(frames.codes), frames.source, score, design, goal.start
                 )
             words = self._lengthened(words)
-        raise CheckError(self._shortfall(score, "on unseen frames the words found give"))
+        raise CheckError(check.shortfall(score, "the words found"))
 
-    def _shortened(self, words: Words, keys: list[str]) -> Words:
-        """Bisect each length in turn, with the others held."""
-        for done, key in enumerate(keys):
-            task = (
-                f"Shortening the {'core' if key in _CORE or len(keys) > 2 else 'front end'}'s words"
-            )
-            self._progress(task, done, len(keys))
-            fails, passes = self._least[key] - 1, words[key]
-            while passes - fails > 1:
-                bits = (passes + fails) // 2
-                fails, passes = (
-                    (fails, bits) if self._passes(words | {key: bits}) else (bits, passes)
-                )
-            words = words | {key: passes}
-            self._progress(task, done + 1, len(keys))
-        return words
+    def _shortened(self, words: Words, key: str, goal: Goal) -> Words:
+        """Bisect one length, with the others held."""
+        fails, passes = _LEAST[key] - 1, words[key]
+        while passes - fails > 1:
+            bits = (passes + fails) // 2
+            accepted = goal.accepts(self._design(words | {key: bits}, goal.decoder))
+            fails, passes = (fails, bits) if accepted else (bits, passes)
+        return words | {key: passes}
 
     def _retrained(self, words: Words) -> Words:
-        """Train for the short front end, with a spare output bit for the core's words to spend."""
-        if self._decoder == "host":
-            return words
-        key = "compression.output_bits"
-        words = words | {key: min(words[key] + 1, self._longest[key])}
-        self._trained = train(self._spec.override(words), self._material, progress=self._progress)
-        if not self._passes(words):
-            self._trained = self._start
+        """Shorten the output words, whose rounding is noise that a core must be trained for.
+
+        Training is slow, so the host decoder finds the least length, and the core tries from there.
+        """
+        least = self._shortened(words, _OUTPUTS, replace(self._goal, decoder="host"))[_OUTPUTS]
+        for bits in range(least + 1, words[_OUTPUTS]):
+            if self._adopts(words | {_OUTPUTS: bits}):
+                return words | {_OUTPUTS: bits}
         return words
+
+    def _adopts(self, words: Words) -> bool:
+        """Train for these words, and go on from that design if it meets the goal."""
+        trained = train(self._spec.override(words), self._material, progress=self._progress)
+        if (trained.core is None) == (self._trained.core is None) and self._goal.accepts(trained):
+            self._trained = trained
+        return self._trained is trained
 
     def _lengthened(self, words: Words) -> Words:
         """One more bit, in the word where it helps most."""
+
+        def rank(choice: Words) -> tuple[float, float]:
+            score = self._goal.score(self._design(choice))
+            return -(score.success_share or 0), score.pooled_db
+
         choices = [words | {key: n + 1} for key, n in words.items() if n < self._longest[key]]
-        scores = [self._score(self._design(choice), self._frames) for choice in choices]
-        ranks = [(-(score.success_share or 0), score.pooled_db) for score in scores]
-        return choices[ranks.index(min(ranks))] if choices else words
+        return min(choices, key=rank, default=words)
 
-    def _passes(self, words: Words) -> bool:
-        design, frames = self._design(words), self._frames
-        if frames.echoes is not None and self._error_db is not None:
-            # Frames that fail run to the last iteration, so hopeless words are dropped early.
-            few = replace(
-                frames, codes=frames.codes[:_SCREEN_FRAMES], echoes=frames.echoes[:_SCREEN_FRAMES]
-            )
-            if (self._score(design, few).success_share or 0) < 0.9:
-                return False
-        score, start = self._score(design, frames), self._start_score
-        return (
-            self._reaches(score, self._reference, _SEARCH_SHARE, _MARGIN_DB)
-            and (score.mean_iterations or 0) <= _SLOWER * (start.mean_iterations or 0)
-            and score.not_converged <= start.not_converged + _MORE_FLAGGED * len(frames.codes)
-        )
+    def _design(self, words: Words, decoder: DecoderName = "core") -> Design:
+        trained = self._trained if decoder == "core" else self._trained.replace(core=None)
+        return requantise(trained, self._spec.override(words), self._material)
 
-    def _reaches(self, score: DecoderScore, reference: float, share: float, margin: float) -> bool:
-        if self._loss_db is not None:
-            return score.pooled_db <= reference + self._loss_db - min(margin, self._loss_db / 5)
-        if score.success_share is None:
-            return score.pooled_db <= (self._error_db or 0) - margin
-        return score.success_share >= share
 
-    def _design(self, words: Words) -> Design:
-        return requantise(self._trained, self._spec.override(words), self._material)
+def _search_frames(start: Design, material: Material) -> Frames:
+    if material.held_out is None:
+        return unseen_frames(start, _SEARCH_FRAMES, seed=1)
+    codes = np.rint(split_parts(spread_out(material.frames, _SEARCH_TRACES))).astype(np.int64)
+    return Frames(codes + material.offset, None, "training traces")
 
-    def _score(self, design: Design, frames: Frames) -> DecoderScore:
-        trial = Trial(design, frames)
-        return trial.score(self._decoder, trial.decode(self._decoder), self._error_db or SUCCESS_DB)
 
-    def _reference_db(self, frames: Frames) -> float:
-        if self._loss_db is None:
-            return 0
-        trial = Trial(self._start, frames)
-        return trial.score(
-            "", trial.decode("float" if self._decoder == "core" else "host")
-        ).pooled_db
-
-    def _search_frames(self) -> Frames:
-        material = self._material
-        if material.held_out is None:
-            return unseen_frames(self._start, _SEARCH_FRAMES, seed=1)
-        codes = np.rint(split_parts(spread(material.frames, _SEARCH_TRACES))).astype(np.int64)
-        return Frames(codes + material.offset, None, "training traces")
-
-    def _unseen(self) -> Iterator[Frames]:
-        held_out = self._material.held_out
-        for attempt in range(_CONFIRMATIONS):
-            if held_out is None:
-                yield unseen_frames(self._start, TEST_FRAMES, seed=2 + attempt)
-            else:
-                yield Frames(spread(held_out, TEST_FRAMES), None, "held-out traces")
-
-    def _shortfall(self, score: DecoderScore, subject: str) -> str:
-        reached = f"{score.pooled_db:.1f} dB pooled"
-        if self._error_db is None:
-            reached += f", against {self._reference:.1f} dB in floating point"
-        elif score.success_share is not None:
-            reached += f", with {score.success_share:.2%} of frames at {self._error_db:g} dB"
-        return (
-            f"the goal is out of reach: with the {self._decoder} decoder {subject} {reached}; "
-            "relax it, or keep more outputs"
-        )
+def _unseen(start: Design, material: Material) -> Iterator[Frames]:
+    """Frames for each attempt to confirm: new ones every time, where they can be simulated."""
+    for attempt in range(_CONFIRMATIONS):
+        yield material.test_frames(start, TEST_FRAMES, seed=2 + attempt)
 
 
 def _given(spec: Spec, key: str) -> int:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from sparserx.flow.capture.inspection import inspect
     from sparserx.flow.compare import compare
     from sparserx.flow.compress import compress, compress_file
     from sparserx.flow.cosim import cosim
@@ -17,9 +18,12 @@ if TYPE_CHECKING:
     from sparserx.flow.recover import recover, recover_file
     from sparserx.flow.report import report
     from sparserx.flow.run import run
+    from sparserx.flow.separate import separate
     from sparserx.flow.spec import Spec, load_spec
     from sparserx.flow.sweep.runner import sweep
     from sparserx.flow.sweep.words import shorten_words
+    from sparserx.flow.synth import synth
+    from sparserx.hdl.options import HardwareOptions
     from sparserx.model.design import Design
     from sparserx.model.errors import CheckError, InputError
     from sparserx.model.status import Status
@@ -27,6 +31,7 @@ if TYPE_CHECKING:
 __all__ = [
     "CheckError",
     "Design",
+    "HardwareOptions",
     "InputError",
     "Spec",
     "Status",
@@ -35,18 +40,22 @@ __all__ = [
     "compress_file",
     "cosim",
     "design",
+    "inspect",
     "load_spec",
     "recover",
     "recover_file",
     "report",
     "run",
+    "separate",
     "shorten_words",
     "sweep",
+    "synth",
     "tables",
     "verilog",
 ]
 
 _HOMES = {
+    "flow.capture.inspection": ["inspect"],
     "flow.compare": ["compare"],
     "flow.compress": ["compress", "compress_file"],
     "flow.cosim": ["cosim"],
@@ -55,9 +64,12 @@ _HOMES = {
     "flow.recover": ["recover", "recover_file"],
     "flow.report": ["report"],
     "flow.run": ["run"],
+    "flow.separate": ["separate"],
     "flow.spec": ["Spec", "load_spec"],
     "flow.sweep.runner": ["sweep"],
     "flow.sweep.words": ["shorten_words"],
+    "flow.synth": ["synth"],
+    "hdl.options": ["HardwareOptions"],
     "model.design": ["Design"],
     "model.errors": ["CheckError", "InputError"],
     "model.status": ["Status"],

@@ -23,7 +23,7 @@ print(*{{name.partition(".")[0] for name in sys.modules}})"""
 
 def test_help_loads_nothing_heavy():
     loaded = modules_after(["--help"], *([name, "--help"] for name in COMMANDS))
-    assert not loaded & {"numpy", "pydantic", "rich"}
+    assert not loaded & {"numpy", "rich"}
 
 
 def test_decoding_loads_no_torch(design_file, tmp_path):

@@ -32,15 +32,17 @@ def test_test_frames_are_not_the_training_frames(designed):
 
 @pytest.mark.parametrize(
     ("setting", "stage"),
-    [("compression.output_bits=9", "output words"), ("core.table_bits=7", "core arithmetic")],
+    [("compression.output_bits=12", "output words"), ("core.table_bits=8", "core arithmetic")],
 )
 def test_a_short_word_is_blamed_on_its_own_stage(designed, setting, stage):
     spec = sparserx.load_spec("sharp", [setting])
     design = requantise(designed("sharp"), spec, gather(spec))
+    if stage == "output words":
+        design = design.replace(core=None)
     found = losses(sparserx.compare(design, frames=40))
     assert found.pop(stage) > 20
     assert found.pop("ADC") is None
-    assert max(found.values()) < 20
+    assert max(found.values()) < 10
 
 
 def test_saturations_are_counted(designed, tmp_path):

@@ -65,7 +65,7 @@ def test_sources_follow_a_peak_that_unit_ones_cannot_have(matrix_spec):
     [
         (np.ones((3, 5)), "rank-deficient"),
         (np.eye(5, 3) + 1, "transpose"),
-        (np.eye(3, 5), "column 3 of .* is zero"),
+        (np.eye(3, 5), "A.npy: column 4 .* all zero"),
         (np.full((3, 5), np.nan), "NaN"),
         (np.ones(5), "shape"),
     ],
