@@ -17,13 +17,14 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from sparserx.model.design.base import Record
+from sparserx.model.design.base import Floats, Record
 
 __all__ = [
     "ECHO_RATIO",
     "MAX_ITERATIONS",
     "MAX_STEPS",
     "MAX_TIMES",
+    "Corrections",
     "Program",
     "Schedule",
     "Step",
@@ -73,6 +74,17 @@ class Tolerance(Record):
     """As a share of the first step's largest `|s|`."""
 
 
+class Corrections(Record):
+    """Learned changes to the tables of a small problem, which then has only the `G` form."""
+
+    back: Floats
+    """(positions, outputs), added to `Q'`."""
+    model: Floats
+    """(positions, positions), added to `G`."""
+    weights: Floats
+    """(positions,), added to the logarithms of the output weights."""
+
+
 class Program(Record):
     """The order of steps, and the part of the stopping rule that needs no quantising."""
 
@@ -107,6 +119,7 @@ class Schedule(Program):
     """Project exactly, with columns as they are, and let the gain go below zero."""
     ridge: float = Field(ge=0)
     """The weight of the noise in whitening, for echoes of unit root mean square amplitude."""
+    corrections: Corrections | None = None
     residual: Tolerance = Tolerance()
     """For the mean of `|e|`."""
     movement: Tolerance | None = None

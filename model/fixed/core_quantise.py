@@ -30,10 +30,13 @@ from sparserx.model.recovery.sl0 import Network, run_float
 __all__ = ["quantise_core"]
 
 _MULTIPLIER_BITS = 18
+_LEAST_TABLE_BITS = 9
 _LARGEST_G = 2**15
 """Words. Past this, `G` would take most of a small FPGA's memory."""
 _TRANSFORM_ERROR = 0.01
 """How far a short transform may move `G`, relative to its size."""
+_LEARNED_ERROR = 0.001
+"""The same for a learned transform, whose rounding `G` does not make up for."""
 _EQUAL_COLUMNS = 0.85
 """Where no weight is smaller, the weights and their multiplier are left out."""
 _ROUNDING_LEVEL = 0.75
@@ -48,50 +51,43 @@ def quantise_core(
 ) -> Core:
     """Quantise a schedule and its tables, scaled for typical (frames, inputs, parts) words."""
     network = Network.of(problem, schedule)
-    outputs, positions = problem.matrix.shape
-    rms, parts = problem.prior.rms, words.shape[-1]
-    form = options.form
-    if form == "auto":
-        form = "G" if positions**2 * parts <= _LARGEST_G or positions <= 2 * outputs else "Q"
-
-    weights = network.weights.numpy()
-    whitener = network.whitener.numpy() * rms
-    fixed_weights = None
-    if weights.min() < _EQUAL_COLUMNS:
-        fixed_weights = np.rint(weights * 2**WEIGHT_SHIFT).astype(np.int64)
-        weights = fixed_weights / 2**WEIGHT_SHIFT
-    else:
-        whitener, weights = whitener * weights.mean(), np.ones(positions)
-    matrix = problem.matrix * weights
+    (outputs, positions), rms, parts = problem.matrix.shape, problem.prior.rms, words.shape[-1]
+    fixed_weights, weights = _weights(network)
+    # From words to `u`, which is in ADC codes and gives echoes when multiplied by `weights`.
+    stretch = float(np.mean(network.weights.numpy() / weights))
+    transform = network.transform.numpy() * rms * stretch
+    form, first = "G" if network.back is None else _form(problem, parts, options), transform
+    if network.back is not None:
+        first = (transform @ problem.matrix * weights).conj().T @ transform
+        transform = first if form == "G" else transform
 
     inputs = join_parts(words[:_CALIBRATION_FRAMES])
-    model = whitener @ matrix
-    transform = whitener if form == "Q" else model.conj().T @ whitener
     found = run_float(problem, schedule, inputs)
-    echoes = found.echoes[found.converged] / weights
-    first = inputs @ (model.conj().T @ whitener).T * max(schedule.steps[0].rate, 1)
-    ranges = (echoes, first, inputs @ transform.T)
+    moves = inputs @ first.T * max(schedule.steps[0].rate, 1)
+    ranges = found.echoes[found.converged] / weights, moves, inputs @ transform.T
     peak = max(abs(split_parts(values)).max(initial=rms) for values in ranges)
     scale = HEADROOM * peak / limits(options.word_bits)[1]
     input_step = 2 ** max(input_bits - options.word_bits, 0)
-
-    # The model is derived from the rounded transform, so that rounding leaves no bias.
-    matrix = matrix * scale / input_step
-    fixed_transform = _shortest(
-        transform * input_step / scale, options.transform_bits, lambda rounded: rounded @ matrix
+    transform, matrix = (
+        transform * input_step / scale,
+        problem.matrix * weights * scale / input_step,
     )
-    model = _floats(fixed_transform) @ matrix
-    table_bits = options.table_bits
-    if table_bits == "auto":
-        table_bits = _table_bits(model, schedule, options)
-    fixed_model = _table(model, table_bits)
+
+    if network.back is None:
+        fixed_transform = _shortest(transform, options.transform_bits, lambda t: t, _LEARNED_ERROR)
+        model = network.model.numpy()
+    else:
+        # The model is derived from the rounded transform, so that this rounding leaves no bias.
+        fixed_transform = _shortest(transform, options.transform_bits, lambda t: t @ matrix)
+        model = _floats(fixed_transform) @ matrix
+    fixed_model = _table(model, _table_bits(model, schedule, options))
     back = None
     if form == "Q":
-        back = _shortest(model.conj().T, options.transform_bits, lambda rounded: rounded @ model)
+        back = _shortest(model.conj().T, options.transform_bits, lambda t: t @ model)
 
-    unit = rms / scale
+    unit = rms * stretch / scale
     # A level is a sum in the core and a mean in the schedule, and the first is that of the inputs.
-    first_level = outputs * float(network.column_rms) / rms * scale / input_step
+    first_level = outputs * float(network.column_rms) / unit / input_step
     sums = [first_level] + [positions] * (len(schedule.steps) - 1)
     all_curves = [_curve(step, clipped=not schedule.textbook) for step in schedule.steps]
     curves, curve_of = np.unique(all_curves, axis=0, return_inverse=True)
@@ -133,6 +129,23 @@ def quantise_core(
     )
 
 
+def _form(problem: Problem, parts: int, options: CoreOptions) -> str:
+    outputs, positions = problem.matrix.shape
+    if options.form != "auto":
+        return options.form
+    return "G" if positions**2 * parts <= _LARGEST_G or positions <= 2 * outputs else "Q"
+
+
+def _weights(network: Network) -> tuple[IntArray | None, FloatArray]:
+    """The output weights as integers, unless they are not worth a multiplier, and as floats."""
+    weights = network.weights.numpy()
+    weights = weights / weights.max()
+    if weights.min() >= _EQUAL_COLUMNS and network.back is not None:
+        return None, np.ones(len(weights))
+    fixed = np.rint(weights * 2**WEIGHT_SHIFT).clip(min=1).astype(np.int64)
+    return fixed, fixed / 2**WEIGHT_SHIFT
+
+
 def _table(values: FloatArray, bits: int) -> Table:
     """At the finest scale where no entry is clipped by more than one step."""
     parts, high = split_parts(values), limits(bits)[1]
@@ -145,7 +158,10 @@ def _floats(table: Table) -> FloatArray:
 
 
 def _shortest(
-    values: FloatArray, bits: int | Literal["auto"], effect: Callable[[FloatArray], FloatArray]
+    values: FloatArray,
+    bits: int | Literal["auto"],
+    effect: Callable[[FloatArray], FloatArray],
+    allowed: float = _TRANSFORM_ERROR,
 ) -> Table:
     """The shortest table whose `effect` is close to that of the values, unless `bits` says."""
     whole_bits = int(abs(split_parts(values)).max()).bit_length() + 1
@@ -155,16 +171,19 @@ def _shortest(
     for length in range(max(6, whole_bits), max(_MULTIPLIER_BITS, whole_bits) + 1):
         table = _table(values, length)
         error = np.linalg.norm(effect(_floats(table)) - wanted)
-        if error <= _TRANSFORM_ERROR * np.linalg.norm(wanted):
+        if error <= allowed * np.linalg.norm(wanted):
             break
     return table
 
 
 def _table_bits(model: FloatArray, schedule: Schedule, options: CoreOptions) -> int:
     """Enough that the table's rounding stays 20 dB below the residual at which frames stop."""
+    if options.table_bits != "auto":
+        return options.table_bits
     level = max(schedule.residual.absolute, schedule.residual.relative, 1e-9)
     bits = np.ceil(np.log2(10 * abs(split_parts(model)).max() / level)) + 1
-    return int(np.clip(bits, 9, max(options.word_bits, 9)))
+    least = _LEAST_TABLE_BITS if schedule.corrections is None else _LEAST_TABLE_BITS + 3
+    return int(max(min(bits, options.word_bits), least))
 
 
 def _log_ratio(ratio: float) -> int:

@@ -23,10 +23,12 @@ __all__ = ["train_schedule"]
 _LEARNED_STEPS = 12
 _MOST_LEARNED_STEPS = 32
 _BATCHES, _FEWEST_BATCHES = 400, 150
+_MOST_CORRECTED = 32
+"""Up to this many positions, the tables are learned too where answers are not exact."""
 _BATCH_WORDS = 12_800
 _WORK = 2e11
 """Multiplications to spend on training: about half a minute. Large problems get fewer batches."""
-_LEARNING_RATE, _TAP_LEARNING_RATE = 0.04, 0.004
+_LEARNING_RATE, _TABLE_LEARNING_RATE, _TAP_LEARNING_RATE = 0.04, 0.02, 0.004
 _LOGARITHMIC = torch.tensor([name in ("width", "floor") for name in SCALARS])
 
 
@@ -67,8 +69,10 @@ def train_schedule(
             count = count if searches else min(options.iterations, _MOST_LEARNED_STEPS)
         # A small change of gain flips no tap of one or two bits.
         channel.tuning.requires_grad_(train_taps and start is not None and tap_bits > 2)
+        small = signal.positions <= _MOST_CORRECTED and options.form != "Q"
+        if small and not exact and not channel.measured:
+            channel.learn_corrections()
         steps, ridge = _descend(channel, count, exact=exact, options=options, progress=progress)
-        channel.tuning.requires_grad_(False)
         finish = exact_schedule if exact else fixed_schedule
         return channel.tuned_filter(), finish(channel, steps, ridge, options)
 
@@ -80,7 +84,7 @@ def _has_exact_answers(channel: Channel) -> bool:
     return not channel.measured and channel.outputs >= max(2.5 * echoes, 10)
 
 
-def _start_and_bounds(count: int, *, exact: bool) -> tuple[Tensor, Tensor, Tensor]:
+def _start_and_bounds(count: int, *, exact: bool, corrected: bool) -> tuple[Tensor, Tensor, Tensor]:
     """(steps, scalars) starting values, and each scalar's bounds. See `_LOGARITHMIC`."""
     # Exact answers need a gain of exactly one on an echo, and of zero, which is skipped, elsewhere.
     rows = {
@@ -94,7 +98,12 @@ def _start_and_bounds(count: int, *, exact: bool) -> tuple[Tensor, Tensor, Tenso
         "top": (1, 1, 1) if exact else (1, 0.1, 1.9),
     }
     start, low, high = torch.tensor([rows[name] for name in SCALARS]).T
-    return start.repeat(count, 1), low, high
+    start = start.repeat(count, 1)
+    if corrected:
+        # With free tables, a long memory and a falling floor lead to a better minimum.
+        start[:, :4] = torch.tensor([0.8, 0.7, 0.45, 0])
+        start[:, SCALARS.index("floor")] = torch.linspace(-0.5, -2.5, count)
+    return start, low, high
 
 
 def _least_ridge(channel: Channel, target_db: float) -> float:
@@ -116,12 +125,15 @@ def _descend(
 ) -> tuple[list[Step], float]:
     """Adam on the steps' scalars, the ridge and the filter's tuning."""
     signal = channel.signal
-    raw, low, high = (part.to(channel.device) for part in _start_and_bounds(count, exact=exact))
+    bounds = _start_and_bounds(count, exact=exact, corrected=bool(channel.corrections))
+    raw, low, high = (part.to(channel.device) for part in bounds)
     logarithmic = _LOGARITHMIC.to(channel.device)
     least_ridge = np.log(_least_ridge(channel, options.error_db))
     log_ridge = raw.new_tensor(least_ridge)
     parameters = [raw.requires_grad_(), log_ridge.requires_grad_(), channel.tuning]
     rates = [_LEARNING_RATE, 3 * _LEARNING_RATE, _TAP_LEARNING_RATE]
+    parameters += [values.requires_grad_() for values in channel.corrections]
+    rates += [_TABLE_LEARNING_RATE] * len(channel.corrections)
     frames = int(np.clip(_BATCH_WORDS // signal.positions, 32, 1024))
     size = channel.outputs * signal.positions * signal.parts**2
     batch_work = size * (6 * count * frames + 12 * channel.outputs)
@@ -141,6 +153,8 @@ def _descend(
         raw.data.clamp_(low, high)
         log_ridge.data.clamp_(min=least_ridge)
         progress("Training the schedule", done, batches)
+    for parameter in parameters:
+        parameter.requires_grad_(False)
     rows = torch.where(logarithmic, raw.exp(), raw).tolist()
     return [Step(**dict(zip(SCALARS, row, strict=True))) for row in rows], log_ridge.exp().item()
 

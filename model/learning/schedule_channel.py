@@ -8,6 +8,7 @@ from torch import Tensor
 
 from sparserx.model.arrays import FloatArray
 from sparserx.model.design import Filter, Signal
+from sparserx.model.design.schedule import Corrections
 from sparserx.model.fixed.arithmetic import limits
 from sparserx.model.fixed.front_end import HEADROOM
 from sparserx.model.learning.filter_grid import on_grid
@@ -29,8 +30,9 @@ class Batch(NamedTuple):
     @torch.no_grad()
     def noise_level(self) -> float:
         """The mean of `|I| + |Q|` that noise alone leaves in the residual."""
-        whitener = self.network.whitener
-        back = self.network.model.to(whitener.dtype).mH @ whitener
+        network, back = self.network, self.network.transform
+        if network.back is not None:
+            back = network.back.to(back.dtype) @ back
         variances = ((back @ self.noise) * back.conj()).real.sum(dim=1).clamp(min=0)
         return float((variances * (4 if back.is_complex() else 2) / np.pi).sqrt().mean())
 
@@ -67,12 +69,25 @@ class Channel:
 
         Gains keep the starting filter's nulls and its tilt, which a step in the taps would swamp.
         """
+        self.corrections: list[Tensor] = []
+        """The fields of `Corrections`, if they are being learned."""
         self._frozen: tuple[Tensor | None, Tensor, Tensor, Tensor] | None = None
 
     def tuned_filter(self) -> Filter | None:
         if self._start is None or not self.tuning.any():
             return self._start
         return self._start.replace(taps=self._taps().detach().cpu().numpy())
+
+    def learn_corrections(self) -> None:
+        positions = self.signal.positions
+        tables = [self._tensor(np.zeros((positions, n))) for n in (self.outputs, positions)]
+        self.corrections = [*tables, self.tuning.new_zeros(positions)]
+
+    def learned_corrections(self) -> Corrections | None:
+        if not self.corrections:
+            return None
+        back, model, weights = (values.detach().cpu().numpy() for values in self.corrections)
+        return Corrections(back=back, model=model, weights=weights)
 
     def batch(self, frames: int, ridge: Tensor | float) -> Batch:
         compression, matrix, noise, rounding = self._frozen or self._front_end()
@@ -85,6 +100,8 @@ class Channel:
             words = words @ compression.T + rounding * self._tensor(errors)
         positive = self.signal.prior.amplitudes == "positive" and not self._textbook
         network = Network.whiten(matrix, noise, ridge, positive=positive, textbook=self._textbook)
+        if self.corrections:
+            network = network.corrected(*self.corrections)
         return Batch(network, network.start(words), single(truth), noise)
 
     def errors(self, batch: Batch, state: State) -> Tensor:

@@ -50,7 +50,8 @@ def exact_schedule(
 
 def _with_search(batch: Batch, schedule: Schedule, options: CoreOptions) -> Schedule:
     """Adds whole laps. The worst case limits the pulse rate, so `auto` adds few beyond need."""
-    laps = search_laps(float(torch.linalg.matrix_norm(batch.network.model, 2)) ** 2)
+    strength = float(torch.linalg.matrix_norm(batch.network.model, 2)) ** 2
+    laps = search_laps(strength, positive=schedule.positive)
     most = _MOST_ITERATIONS if options.iterations == "auto" else options.iterations
     *_, state = _run(batch, schedule, batch.start)
     ends, needed = [schedule.iterations], 0
@@ -88,6 +89,7 @@ def fixed_schedule(
         iterations=len(steps),
         ridge=ridge,
         textbook=batch.network.textbook,
+        corrections=channel.learned_corrections(),
         positive=batch.network.positive,
         most_echoes=channel.signal.positions,
     )

@@ -1,6 +1,6 @@
 """The unfolded SL0 network in floating point: the one that is trained, and the `float` decoder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -62,10 +62,14 @@ class State(NamedTuple):
 
 @dataclass(frozen=True)
 class Network:
-    """The whitened problem `whitener @ z = model @ u`, whose echoes are `weights * u`."""
+    """The residual is `back @ (transform @ z - model @ u)`, and the echoes are `weights * u`.
 
-    whitener: Tensor
+    Whitening gives the `Q` form. In the `G` form `back` is folded into the other two.
+    """
+
+    transform: Tensor
     model: Tensor
+    back: Tensor | None
     weights: Tensor
     column_rms: Tensor
     positive: bool
@@ -91,36 +95,50 @@ class Network:
         norms = torch.linalg.vector_norm(model, dim=0)
         norms = torch.ones_like(norms) if textbook else norms.maximum(_WEAKEST_COLUMN * norms.max())
         weakest = norms.min()
+        model = single(model / norms)
         return cls(
-            whitener / weakest,
-            single(model / norms),
-            weakest / norms,
-            column_rms,
-            positive,
-            textbook,
+            whitener / weakest, model, model.mH, weakest / norms, column_rms, positive, textbook
         )
 
     @classmethod
     def of(cls, problem: Problem, schedule: Schedule) -> Self:
         matrix = problem.matrix.astype(complex if problem.prior.amplitudes == "complex" else float)
-        return cls.whiten(
+        network = cls.whiten(
             torch.tensor(matrix * problem.prior.rms),
             torch.tensor(problem.noise),
             schedule.ridge,
             positive=schedule.positive,
             textbook=schedule.textbook,
         )
+        if schedule.corrections is None:
+            return network
+        return network.corrected(*(torch.tensor(values) for _, values in schedule.corrections))
+
+    def corrected(self, back: Tensor, model: Tensor, weights: Tensor) -> Self:
+        """The `G` form, with the changes of `Corrections`."""
+        assert self.back is not None
+        back = self.back + back
+        weights = self.weights * weights.exp()
+        return replace(
+            self,
+            transform=back.to(self.transform.dtype) @ self.transform,
+            model=single(single(back) @ self.model + model),
+            back=None,
+            weights=weights,
+        )
 
     def start(self, words: Tensor) -> State:
-        words = words.to(self.whitener.dtype)
+        words = words.to(self.transform.dtype)
         zeros = self.model.new_zeros(len(words), self.model.shape[1])
         level = single(_level(words) / self.column_rms)
-        return State(single(words @ self.whitener.T), zeros, zeros, level)
+        return State(single(words @ self.transform.T), zeros, zeros, level)
 
     def advance(self, state: State, scalars: Tensor, *, from_peak: bool = False) -> State:
         """One step, with the values of `SCALARS`."""
         rate, decay, carry, width, floor, depth, soft, top = scalars
-        residual = (state.target - state.estimate @ self.model.T) @ self.model.conj()
+        residual = state.target - state.estimate @ self.model.T
+        if self.back is not None:
+            residual = residual @ self.back.T
         guess = state.estimate + state.memory + rate * residual
         if self.positive:
             guess = guess.relu()
