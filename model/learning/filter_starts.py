@@ -19,6 +19,8 @@ __all__ = ["Start", "starts"]
 _TONE_PERIODS = 3
 _TONE_BITS = 6
 """Shorter taps cannot keep tones pure."""
+_FOLLOWING = 0.65
+"""The power of the pulse's spectrum that gave the least waveform error on ultrasound and lidar."""
 
 
 class Start(NamedTuple):
@@ -112,12 +114,11 @@ def _tone_noise(signal: Signal, period: int, options: CompressionOptions) -> Flo
 def _emphasis(signal: Signal, period: int, options: CompressionOptions) -> FloatArray:
     """Undo the pulse as far as the noise allows. For measured traces, follow the pulse."""
     if signal.clutter_rms:
-        emphasis = _pulse_spectrum(signal, period)
-    elif options.tap_bits <= 2:
+        return _pulse_spectrum(signal, period) ** _FOLLOWING
+    if options.tap_bits <= 2:
         return np.ones(period)
-    else:
-        noise = _tone_noise(signal, period, options)
-        emphasis = np.sqrt(noise) / (1 + noise)
+    noise = _tone_noise(signal, period, options)
+    emphasis = np.sqrt(noise) / (1 + noise)
     return np.maximum(emphasis / emphasis.max(), 0.5**options.tap_bits)
 
 

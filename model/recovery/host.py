@@ -1,6 +1,7 @@
 """The host decoder: the most accurate solver for a PC."""
 
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -16,6 +17,9 @@ __all__ = ["HostDecoder", "HostResult"]
 
 _TASK_FRAMES = 2048
 """Enough frames to hide the cost of handing them to a thread."""
+
+Solver = Callable[[FloatArray, FloatArray], BoolArray | bool]
+"""Takes words, fills their zeroed echoes, and says which frames it explained."""
 
 
 class HostResult(NamedTuple):
@@ -36,17 +40,9 @@ class HostDecoder:
         self._outputs, self._positions = problem.matrix.shape
         self._type = np.complex64 if problem.prior.amplitudes == "complex" else np.float32
         self._threads = threads or _cores()
-        self._estimator = self._sparse = None
-        if MmseDecoder.suits(problem):
-            self._estimator = MmseDecoder(problem).decode
-        elif problem.clutter_rms > 0:
-            from sparserx.model.recovery.bayes import BayesDecoder
-
-            self._estimator = BayesDecoder(problem).decode
-        else:
-            from sparserx.model.recovery.host_sparse import SparseSolver
-
-            self._sparse = SparseSolver(problem)
+        # The MMSE decoder checks its statistics against all the frames of a call.
+        self._divisible = not MmseDecoder.suits(problem)
+        self._solver = _solver(problem)
         self._libraries = ThreadpoolController()
 
     def decode(self, z: FloatArray) -> FloatArray:
@@ -56,17 +52,14 @@ class HostDecoder:
     def solve(self, z: FloatArray) -> HostResult:
         """The echoes, and whether they explain each frame."""
         z = self._checked(np.asarray(z))
-        converged = np.ones(len(z), bool)
-        if self._estimator is not None:
-            return HostResult(self._estimator(z).astype(self._type), converged)
-        echoes = np.zeros((len(z), self._positions), self._type)
-        size = max(min(_TASK_FRAMES, len(z) // self._threads), 64)
-        parts = [slice(start, start + size) for start in range(0, len(z), size)]
+        result = HostResult(np.zeros((len(z), self._positions), self._type), np.ones(len(z), bool))
 
         def run(part: slice) -> None:
-            assert self._sparse is not None
-            self._sparse.solve(z[part], echoes[part], converged[part])
+            result.converged[part] = self._solver(z[part], result.echoes[part])
 
+        size = min(_TASK_FRAMES, -(-len(z) // self._threads)) if self._divisible else len(z)
+        size = max(size, 64)
+        parts = [slice(start, start + size) for start in range(0, len(z), size)]
         # The products are small, and BLAS's own threads would only compete with these.
         with self._libraries.limit(limits=1, user_api="blas"):
             if self._threads == 1 or len(parts) <= 1:
@@ -74,7 +67,7 @@ class HostDecoder:
             else:
                 with ThreadPoolExecutor(self._threads) as pool:
                     list(pool.map(run, parts))
-        return HostResult(echoes, converged)
+        return result
 
     def _checked(self, z: FloatArray) -> FloatArray:
         if z.ndim != 2 or z.shape[1] != self._outputs:
@@ -87,6 +80,28 @@ class HostDecoder:
             frame, output = np.argwhere(~np.isfinite(z))[0]
             raise InputError(f"output {output} of frame {frame} is not a finite number")
         return z
+
+
+def _solver(problem: Problem) -> Solver:
+    if MmseDecoder.suits(problem):
+        return _always_explains(MmseDecoder(problem).decode)
+    if problem.clutter_rms > 0:
+        from sparserx.model.recovery.bayes import BayesDecoder
+
+        return _always_explains(BayesDecoder(problem).decode)
+    from sparserx.model.recovery.host_sparse import SparseSolver
+
+    return SparseSolver(problem).solve
+
+
+def _always_explains(decode: Callable[[FloatArray], FloatArray]) -> Solver:
+    """A soft estimate has no search that could fail."""
+
+    def solve(z: FloatArray, echoes: FloatArray) -> bool:
+        echoes[:] = decode(z)
+        return True
+
+    return solve
 
 
 def _cores() -> int:

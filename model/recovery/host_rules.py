@@ -30,7 +30,7 @@ def search_rules(prior: Prior, outputs: int, positions: int, *, strong: int, ali
     return Rules(
         outputs=outputs,
         expected=expected,
-        trusted=max(expected + 1, int(0.55 * strong)),
+        trusted=min(max(expected + 1, int(0.55 * strong)), outputs - 1),
         prices=_log_odds(prior, positions, capacity) / sharpness,
         positive=prior.amplitudes == "positive",
         guided=alike > GUIDED_COHERENCE,

@@ -93,11 +93,18 @@ def random(seed: IntArray) -> float:
 
 
 @compiled
+def _ridge(fit: Fit) -> float:
+    """The part of the residual that is the prior's charge for large amplitudes."""
+    total = 0.0
+    for echo in range(fit.count[0]):
+        total += power(amplitude(fit, echo))
+    return total
+
+
+@compiled
 def misfit(fit: Fit, rules: Rules) -> float:
     """The noise power that the residual implies, over the stated one."""
-    residual = fit.residual[0]
-    for echo in range(fit.count[0]):
-        residual -= power(amplitude(fit, echo))
+    residual = fit.residual[0] - _ridge(fit)
     return max(residual / max(rules.outputs - fit.count[0], 1), 1.0)
 
 
@@ -112,7 +119,8 @@ def cost(fit: Fit, rules: Rules) -> float:
     """Of the frame and these positions, with the noise as high as the residual says it is."""
     noise, count = misfit(fit, rules), fit.count[0]
     spread = max(rules.outputs - count, 0) * math.log(noise) + fit.log_volume[0]
-    return fit.residual[0] / noise + spread + rules.prices[count]
+    ridge = _ridge(fit)
+    return (fit.residual[0] - ridge) / noise + ridge + spread + rules.prices[count]
 
 
 @compiled
@@ -138,16 +146,13 @@ def _profit(fit: Fit, rules: Rules, position: int) -> float:
 def _grow(fit: Fit, rules: Rules, favour: FloatArray) -> None:
     """Add the echoes that are worth their price."""
     capacity = len(fit.positions)
-    for _ in range(3 * capacity):
+    for left in range(3 * capacity, -1, -1):
         if rules.positive:
             keep_positive(fit)
         count = fit.count[0]
         position = strongest(fit, favour, rules.positive)
-        if count == capacity or position < 0:
+        if left == 0 or count == capacity or position < 0 or _profit(fit, rules, position) < 0:
             return
-        if _profit(fit, rules, position) < 0:
-            return
-        fit.feasible[count] = 0
         add(fit, position)
 
 
@@ -174,9 +179,9 @@ def _drop_one(fit: Fit, rules: Rules, most: int) -> bool:
 def _settled(fit: Fit, rules: Rules) -> bool:
     count = fit.count[0]
     spare = rules.outputs - count
-    if misfit(fit, rules) > 1.2 + 4 / math.sqrt(max(spare, 1)):
+    if count > rules.trusted or misfit(fit, rules) > 1.2 + 4 / math.sqrt(max(spare, 1)):
         return False
-    return count <= rules.expected or (count <= rules.trusted and weakest(fit)[1] > CERTAIN)
+    return count <= rules.expected or weakest(fit)[1] > CERTAIN
 
 
 @compiled

@@ -56,16 +56,16 @@ class SparseSolver:
         if most_alike < _QUICK_COHERENCE and is_large_and_easy(prior, outputs, positions):
             self._quick = QuickSolver(self._gram, views[1].T, self._rules, self._unit)
 
-    def solve(self, z: FloatArray, echoes: FloatArray, converged: BoolArray) -> None:
-        """Fill `echoes`, which start as zeros, and `converged`. Threads may call this together."""
+    def solve(self, z: FloatArray, echoes: FloatArray) -> BoolArray:
+        """Fill the zeroed `echoes`, and say which frames they explain. Threads may share this."""
         if self._quick is None:
-            converged[:] = self._solve_exactly(z, echoes)
-            return
-        converged[:] = self._quick.solve(z, echoes)
+            return self._solve_exactly(z, echoes)
+        converged = self._quick.solve(z, echoes)
         left = np.flatnonzero(~converged)
         found = np.zeros_like(echoes[left])
         converged[left] = self._solve_exactly(z[left], found)
         echoes[left] = found
+        return converged
 
     def _solve_exactly(self, z: FloatArray, echoes: FloatArray) -> BoolArray:
         costs, misfits = self._search(z, echoes)

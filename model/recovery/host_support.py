@@ -130,7 +130,7 @@ def add(fit: Fit, position: int) -> None:
         match[n] -= value.conjugate() * step
         room[n] -= power(value)
     match[position] = room[position] = 0
-    fit.positions[count], fit.count[0] = position, count + 1
+    fit.positions[count], fit.feasible[count], fit.count[0] = position, 0, count + 1
     fit.residual[0] -= power(step)
 
 
