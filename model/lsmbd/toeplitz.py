@@ -8,8 +8,10 @@ from torch import Tensor
 
 __all__ = ["compress", "compress_by_fft", "compress_directly", "convolve", "operations"]
 
-_FFT_COST = 40
+_FFT_COST = 8
 """The time of a product inside an FFT, in products of a matrix multiplication."""
+_LAYOUT_FRAMES = 50
+"""Laying the matrix out takes as long as applying it to this many frames."""
 
 
 def compress(taps: Tensor, frames: Tensor, stride: int = 1) -> Tensor:
@@ -19,8 +21,7 @@ def compress(taps: Tensor, frames: Tensor, stride: int = 1) -> Tensor:
     """
     count, samples = frames.shape[-2:]
     direct, by_fft = operations(samples, (taps.shape[-1] - samples) // stride + 1, stride)
-    # Laying the matrix out costs as much as applying it to a batch of frames.
-    if direct * (count + _FFT_COST) <= _FFT_COST * by_fft * count:
+    if direct * (count + _LAYOUT_FRAMES) <= _FFT_COST * by_fft * count:
         return compress_directly(taps, frames, stride)
     return compress_by_fft(taps, frames, stride)
 
