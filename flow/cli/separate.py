@@ -35,7 +35,9 @@ def separate(
     ] = "auto",
     window: Annotated[
         int | None,
-        typer.Option(metavar="SAMPLES", help="The STFT's length: 64 ms of audio, or else 256."),
+        typer.Option(
+            metavar="SAMPLES", help="The STFT's length: by default 64 ms of audio, or the sparsest."
+        ),
     ] = None,
     variable: Annotated[
         str | None, typer.Option(metavar="NAME", help="The array to read, if MIX holds several.")

@@ -18,7 +18,13 @@ from sparserx.flow.separate.survey import Survey, survey
 from sparserx.model.arrays import FloatArray
 from sparserx.model.errors import InputError
 from sparserx.model.progress import Progress, silent
-from sparserx.model.separation.choice import default_method, sparser_in_stft, take_turns
+from sparserx.model.separation.choice import (
+    as_dense_as_noise,
+    default_method,
+    sparser_in_stft,
+    sparsest_stft,
+    take_turns,
+)
 from sparserx.model.separation.mixing import close_columns
 from sparserx.model.separation.solvers import METHODS, Solver, make_solver
 from sparserx.model.separation.stft import Stft
@@ -76,22 +82,22 @@ def separate(
             check_output(path, *inputs)
         surveyed = survey(recording, progress)
         excerpt = surveyed.excerpt()
-        iq = recording.iq
-        suited = Stft(window, iq) if window else Stft.suiting(recording.rate, iq=iq)
-        spectral = sparser_in_stft(excerpt, suited) if domain == "auto" else domain == "stft"
-        stft, mixing_file = suited if spectral else None, None
+        stft, mixing_file = _first_domain(recording, excerpt, domain, window), None
         if matrix is None:
-            mixing_file = Path(folder, "mixing.npy" if iq else "mixing.csv")
+            mixing_file = Path(folder, "mixing.npy" if recording.iq else "mixing.csv")
             check_output(mixing_file, *inputs)
             matrix = blind_matrix(surveyed, sources, stft, progress)
-        pulsed = domain == "auto" and recording.kind != "audio"
-        if stft and pulsed and take_turns(matrix, excerpt):
-            stft = None
+        if stft and not window and recording.kind != "audio":
+            pulsed = domain == "auto" and take_turns(matrix, excerpt)
+            stft = None if pulsed else sparsest_stft(excerpt, iq=recording.iq)
         method = default_method(sources, stft) if method == "auto" else method
         solver = make_solver(method, matrix, excerpt, stft)
         peak = _write(files, recording, _pieces(surveyed, solver, sources, progress))
     if mixing_file:
         write_matrix(mixing_file, matrix)
+    warnings = [*close_columns(matrix), *_file_warnings(files, recording, peak)]
+    if (mixing_file or sources > recording.channels) and as_dense_as_noise(excerpt, stft):
+        warnings.append("the recording is no sparser than noise, so the sources are unreliable")
     return Separation(
         files=files,
         method=method,
@@ -104,7 +110,7 @@ def separate(
         mixing_file=mixing_file,
         directions_deg=_directions(matrix),
         estimates=_estimates(surveyed, solver),
-        warnings=[*close_columns(matrix), *_file_warnings(files, recording, peak)],
+        warnings=warnings,
     )
 
 
@@ -124,6 +130,15 @@ def _check_options(method: str, domain: str, window: int | None) -> str:
     if domain == "time":
         raise InputError("--window and --method wiener need the stft domain; drop --domain time")
     return "stft"
+
+
+def _first_domain(
+    recording: Recording, excerpt: FloatArray, domain: str, window: int | None
+) -> Stft | None:
+    """The transform, if any, in which to look for directions before the matrix is known."""
+    stft = Stft(window, recording.iq) if window else Stft.suiting(recording.rate, iq=recording.iq)
+    spectral = sparser_in_stft(excerpt, stft) if domain == "auto" else domain == "stft"
+    return stft if spectral else None
 
 
 def _pieces(

@@ -72,8 +72,8 @@ def _samples(chunk: FloatArray) -> tuple[FloatArray, FloatArray]:
 
 def _bins(chunk: FloatArray, stft: Stft) -> tuple[FloatArray, FloatArray]:
     """The local covariances that are not zero, and the share of each off its main direction."""
-    # An offset would look like one more source, and a very steady one.
-    spectra = stft.forward((chunk - chunk.mean(axis=0)).T)
+    # An offset would look like one more source. Differences drop it, and keep silence at zero.
+    spectra = stft.forward(np.diff(chunk.T))
     products = smooth(pair_products(np.moveaxis(spectra, 0, -1), imaginary=stft.iq))
     products = products.reshape(len(products), -1)
     diagonal = np.flatnonzero(np.equal(*np.triu_indices(chunk.shape[1])))

@@ -144,6 +144,12 @@ def test_close_columns_and_leftover_files_are_warned_of(here, cli):
     assert "source-4.wav: left over" in stderr
 
 
+def test_noise_is_not_passed_off_as_sources(here):
+    np.save("noise.npy", np.random.default_rng(0).standard_normal((20_000, 2)) @ [[1, 2], [0, 1]])
+    assert "no sparser than noise" in separate("noise.npy", "noise", sources=3).warnings[-1]
+    assert not separate("mix.wav", "out", sources=3).warnings
+
+
 def write_bad_inputs():
     tone = voices(4000)[:, :1]
     soundfile.write("mono.wav", tone, 16_000)

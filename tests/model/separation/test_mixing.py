@@ -48,6 +48,9 @@ def test_a_quiet_brief_source_is_found_beside_silence_and_an_offset():
     matrix = np.array([np.cos(angles), np.sin(angles)])
     sources = np.cos(np.outer(np.arange(40_000), [0.5, 1.5, 2.5])) * [1, 0.1, 1]
     sources[:36_000, 1] = 0
-    mixtures = Scene.mix(matrix, sources, 60, np.random.default_rng(0)).mixtures + [0.3, -0.3]  # noqa: RUF005
-    found = estimate_matrix([np.zeros((999, 2)), *np.split(mixtures, 10)], 3, Stft(256, False))
+    mixtures = Scene.mix(matrix, sources, 60, np.random.default_rng(0)).mixtures
+    mixtures += [0.3, -0.3]
+    found = estimate_matrix(
+        [np.zeros((999, 2)), np.pad(mixtures, [(0, 400_000), (0, 0)])], 3, Stft(256, False)
+    )
     assert found == pytest.approx(matrix, abs=0.01)
