@@ -10,7 +10,7 @@ from sparserx.hdl.core.shape import BACK, MODEL, TRANSFORM, CoreShape
 from sparserx.hdl.core.stores import STEP, Ram, Stores
 from sparserx.hdl.queue import Queue
 from sparserx.model.design.core import CURVE_CENTRE
-from sparserx.model.design.schedule import MAX_TIMES
+from sparserx.model.design.schedule import MAX_PATIENCE, MAX_TIMES
 from sparserx.model.fixed.arithmetic import LOG_BITS
 from sparserx.model.status import Status
 
@@ -51,7 +51,8 @@ class Control(wiring.Component):
             "iteration": max(len(settings["last_iteration"]), 1),
             "step_address": max(len(settings["last_step"]), 1),
             "taken": range(MAX_TIMES),
-            "may_stop": 1,
+            "patience": range(MAX_PATIENCE + 1),
+            "streak": range(MAX_PATIENCE + 1),
             "first_peak": LOG_BITS,
             "flags": len(Status),
         }
@@ -86,7 +87,8 @@ class Control(wiring.Component):
 
     def _judge(self, m: Module, p: Pipeline, settings: dict[str, Value]) -> None:
         """Whether the frame is done, and the fields of its next step."""
-        saturated = Mux(p.saturated, Status.SATURATED.value, 0)
+        matters = (p.patience == 0) | (p.iteration == 0)
+        saturated = Mux(p.saturated & matters, Status.SATURATED.value, 0)
         step = Mux(p.new, 0, p.step_address)
         p.put(1, next=Cat(self._stores.read(m, "steps", step)))
         p.step(
@@ -107,12 +109,14 @@ class Control(wiring.Component):
         p.step(
             converged=fits & settled & p.sparse,
             sigma=Mux(step.from_peak[0], p.first_peak, p.level) + step.width,
+            waited=(p.patience != 0) & (p.streak + 1 >= p.patience),
             moves_on=p.taken + 1 == step.times,
         )
 
     def _advance(self, p: Pipeline, settings: dict[str, Value]) -> None:
         step, begins = data.View(STEP, p.next), p.new | p.stepped
-        done = p.stepped & (p.final | p.converged & p.may_stop)
+        done = p.stepped & (p.final | p.converged & p.waited)
+        streak = Mux(p.converged, p.streak + (p.streak != MAX_PATIENCE), 0)
         wraps = p.step_address == settings["last_step"]
         following = Mux(wraps, settings["repeat_from"], p.step_address + 1)
         p.step(
@@ -121,7 +125,8 @@ class Control(wiring.Component):
             sigma=Mux(p.sigma > step.floor, p.sigma, step.floor),
             step_address=Mux(begins & p.moves_on, following, p.step_address),
             taken=Mux(begins, Mux(p.moves_on, 0, p.taken + 1), p.taken),
-            may_stop=Mux(begins, step.may_stop[0], p.may_stop),
+            patience=Mux(begins, step.patience, p.patience),
+            streak=Mux(p.new, 0, Mux(p.stepped, streak, p.streak)),
             begins=begins,
             table=Mux(p.new, TRANSFORM, Mux(p.stepped, MODEL, BACK)),
             clocks=Mux(p.count < self._shape.lanes, self._shape.lanes, p.count),

@@ -13,7 +13,9 @@ __all__ = ["Floats", "Integers", "Record"]
 class Record(BaseModel):
     """A frozen, validated part of a Design."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True, validate_default=True
+    )
 
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some fields changed."""

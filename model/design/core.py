@@ -5,7 +5,14 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from sparserx.model.design.base import Integers, Record
-from sparserx.model.design.schedule import MAX_ITERATIONS, MAX_STEPS, MAX_TIMES, Program, Schedule
+from sparserx.model.design.schedule import (
+    MAX_ITERATIONS,
+    MAX_PATIENCE,
+    MAX_STEPS,
+    MAX_TIMES,
+    Program,
+    Schedule,
+)
 from sparserx.model.fixed.arithmetic import LOG_BITS, overflows, signed_bits
 
 __all__ = [
@@ -80,7 +87,7 @@ class FixedStep(Record):
     floor: Logarithm
     curve: int = Field(ge=0, lt=MAX_STEPS)
     from_peak: bool
-    may_stop: bool
+    patience: int = Field(ge=0, le=MAX_PATIENCE)
     times: int = Field(ge=1, le=MAX_TIMES)
 
 

@@ -22,6 +22,7 @@ from sparserx.model.design.base import Floats, Record
 __all__ = [
     "ECHO_RATIO",
     "MAX_ITERATIONS",
+    "MAX_PATIENCE",
     "MAX_STEPS",
     "MAX_TIMES",
     "Corrections",
@@ -34,6 +35,7 @@ __all__ = [
 
 MAX_STEPS = 64
 MAX_TIMES = 64
+MAX_PATIENCE = 7
 MAX_ITERATIONS = 4096
 ECHO_RATIO = 2**0.5
 """A position counts as an echo, in the stopping rule, from this many sigmas."""
@@ -60,7 +62,11 @@ class Step(Record):
     top: float = 1
     from_peak: bool = False
     """Take `level` from the first step's largest `|s|`, as textbook SL0 does."""
-    may_stop: bool = False
+    patience: int = Field(default=0, ge=0, le=MAX_PATIENCE)
+    """A frame stops once this many iterations in a row have converged. At 0 it goes on.
+
+    Close echoes swing slowly about their amplitudes, and stand still at each turn.
+    """
     times: int = Field(default=1, ge=1, le=MAX_TIMES)
     """Iterations in a row that take this step."""
 

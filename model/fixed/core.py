@@ -53,7 +53,8 @@ def run_core(
         for count, index in enumerate(order, start=1):
             step = core.steps[index]
             converged = frames.iterate(step, first=count == 1)
-            done = (converged & step.may_stop) | (count == len(order))
+            frames.streak = (frames.streak + 1) * converged
+            done = (frames.streak >= (step.patience or np.inf)) | (count == len(order))
             where = frames.number[done]
             result.words[where] = frames.estimate[done]
             result.iterations[where] = count
@@ -75,18 +76,20 @@ class _Frames:
         self._core = core
         self.number = first + np.arange(len(words))
         self.saturated = np.zeros(len(words), bool)
+        self.streak = np.zeros(len(words), np.int64)
         inputs = self._clip(round_shift(words, core.input_shift))
         self.target = self._multiply(core.transform, inputs)
         self.level = self.peak = _level(inputs)
         self.estimate = self.memory = np.zeros((len(words), core.positions, core.parts), np.int64)
 
     def keep(self, going: BoolArray) -> None:
-        for name in "number", "saturated", "target", "level", "peak", "estimate", "memory":
-            setattr(self, name, getattr(self, name)[going])
+        for name, values in vars(self).items():
+            if isinstance(values, np.ndarray):
+                setattr(self, name, values[going])
 
     def iterate(self, step: FixedStep, *, first: bool) -> BoolArray:
         """Take one step, and tell which frames have converged."""
-        core = self._core
+        core, before = self._core, self.saturated.copy()
         residual = self.target
         if not first:
             residual = self._clip(residual - self._multiply(core.model, self.estimate))
@@ -108,6 +111,9 @@ class _Frames:
         self.level = _level(residual)
         if first:
             self.peak = size.max(axis=1)
+        elif step.patience:
+            # A search may touch the rails on its way. If that lost anything, it cannot converge.
+            self.saturated = before
         return (
             self._within(self.level, core.residual)
             & self._within(_level(self.estimate - previous), core.movement)

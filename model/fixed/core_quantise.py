@@ -217,6 +217,6 @@ def _step(step: Step, curve: int, terms: float, unit: float) -> FixedStep:
         floor=max(_logarithm(step.floor * unit), CURVE_CENTRE),
         curve=curve,
         from_peak=step.from_peak,
-        may_stop=step.may_stop,
+        patience=step.patience,
         times=step.times,
     )

@@ -74,6 +74,7 @@ _POSITIVE_LAPS = ((_QUICK, 14), (_SLOW, 28), (_DEEP, 56))
 _SIGNED_LAPS = ((_STEADY, 14), (_SHAKE, 14), (_STEADY, 20))
 """The middle one is unstable on purpose at its ends, which restarts a frame that is stuck."""
 _DEPTH = 2.2
+_PATIENCE = 5
 _TUNED_STRENGTH = 2.15
 
 
@@ -90,7 +91,7 @@ def search_laps(strength: float, *, positive: bool) -> list[list[Step]]:
                 floor=NO_FLOOR,
                 depth=_DEPTH,
                 soft=soft,
-                may_stop=True,
+                patience=_PATIENCE,
                 times=times,
             )
             for rate, decay, carry, width, soft in rows

@@ -1,7 +1,7 @@
 """Completing a schedule: when frames may stop, and what hard frames do after the learned steps."""
 
-from collections.abc import Iterator
-from itertools import chain, cycle
+from bisect import bisect_left
+from itertools import accumulate, chain, cycle, takewhile
 
 import numpy as np
 import torch
@@ -10,13 +10,13 @@ from sparserx.model.design.core import CoreOptions
 from sparserx.model.design.schedule import MAX_STEPS, Schedule, Step, Tolerance
 from sparserx.model.learning.schedule_channel import Batch, Channel
 from sparserx.model.learning.schedule_search import NO_FLOOR, search_laps
-from sparserx.model.recovery.sl0 import State, converged, scalars_of
+from sparserx.model.recovery.sl0 import decode, scalars_of
 
 __all__ = ["exact_schedule", "fixed_schedule", "textbook_schedule"]
 
-_MOST_ITERATIONS = 2000
+_MOST_ITERATIONS = 2500
 _VALIDATION_WORDS = 400_000
-_HARD_FRAMES = 200
+_HARD_FRAMES = 1000
 _ALIKE = 0.5
 """The correlation of neighbouring columns from which they are hard to tell apart."""
 _USUAL_SHARE = 0.997
@@ -31,13 +31,14 @@ def exact_schedule(
     echoes, outputs, noise = channel.signal.prior.echoes, channel.outputs, batch.noise_level()
     gram = batch.network.model.mH @ batch.network.model
     # Where neighbours look alike, extra echoes can fit the words as well as the true ones do.
-    if gram.diagonal(1).abs().median() < _ALIKE:
+    alike = (gram.abs() - gram.diag().abs().diag()).amax(dim=1).median() >= _ALIKE
+    if not alike:
         echoes = max(echoes, min(2 * echoes + 2, outputs // 2))
     # The level of noise scatters from frame to frame, and more so with few outputs to average.
     margin = 1 + 3 / np.sqrt(2 * channel.signal.parts * max(outputs - echoes, 1))
     target = 10 ** (options.error_db / 20)
     schedule = Schedule(
-        steps=tuple(step.replace(may_stop=True) for step in steps),
+        steps=tuple(step.replace(patience=2 if alike else 1) for step in steps),
         iterations=len(steps),
         ridge=ridge,
         positive=batch.network.positive,
@@ -49,34 +50,26 @@ def exact_schedule(
 
 
 def _with_search(batch: Batch, schedule: Schedule, options: CoreOptions) -> Schedule:
-    """Adds whole laps. The worst case limits the pulse rate, so `auto` adds few beyond need."""
+    """Adds whole laps. The worst case limits the pulse rate, so `auto` adds one beyond need."""
     strength = float(torch.linalg.matrix_norm(batch.network.model, 2)) ** 2
     laps = search_laps(strength, positive=schedule.positive)
+    lengths = (sum(step.times for step in lap) for lap in cycle(laps))
     most = _MOST_ITERATIONS if options.iterations == "auto" else options.iterations
-    *_, state = _run(batch, schedule, batch.start)
-    ends, needed = [schedule.iterations], 0
-    for lap in cycle(laps):
-        end = ends[-1] + sum(step.times for step in lap)
-        if end > most:
-            break
-        ends.append(end)
-        unfinished = state.select(torch.nonzero(~converged(schedule, state))[:_HARD_FRAMES, 0])
-        if options.iterations == "auto" and len(unfinished.level) and len(ends) - needed <= 4:
-            state = _unfinished_after(batch, schedule.replace(steps=tuple(lap)), unfinished)
-            needed = len(ends) - 1 if len(state.level) < len(unfinished.level) else needed
-    count = min(needed + 1, len(ends) - 1) if options.iterations == "auto" else len(ends) - 1
-    return schedule.replace(
-        steps=(*schedule.steps, *chain(*laps[:count])),
-        repeat_from=len(schedule.steps) if count else 0,
-        iterations=ends[count],
-    )
+    ends = list(takewhile(most.__ge__, accumulate(lengths, initial=schedule.iterations)))
 
+    def with_laps(count: int) -> Schedule:
+        steps = (*schedule.steps, *chain(*laps[:count]))
+        first = len(schedule.steps) if count else 0
+        return schedule.replace(steps=steps, repeat_from=first, iterations=ends[count])
 
-def _unfinished_after(batch: Batch, lap: Schedule, state: State) -> State:
-    going = torch.ones_like(state.level[:, 0], dtype=torch.bool)
-    for state in _run(batch, lap, state):
-        going &= ~converged(lap, state)
-    return state.select(going)
+    count = len(ends) - 1
+    if options.iterations == "auto":
+        _, finished, _ = decode(batch.network, schedule, batch.start)
+        hard = batch.start.select(torch.nonzero(~finished)[:_HARD_FRAMES, 0])
+        _, finished, iterations = decode(batch.network, with_laps(count), hard)
+        needed = max(iterations[finished].tolist(), default=0)
+        count = min(bisect_left(ends, needed) + 1, count)
+    return with_laps(count)
 
 
 def fixed_schedule(
@@ -93,7 +86,9 @@ def fixed_schedule(
         positive=batch.network.positive,
         most_echoes=channel.signal.positions,
     )
-    *_, last = _run(batch, schedule, batch.start)
+    last = batch.start
+    for step, scalars in zip(steps, scalars_of(schedule).to(last.level), strict=True):
+        last = batch.network.advance(last, scalars, from_peak=step.from_peak)
     assert last.peak is not None
     noise = 3 * batch.noise_level()
     unexplained = (last.level / last.peak).nan_to_num(0, 0) * (last.level > noise)
@@ -123,11 +118,3 @@ def textbook_schedule(channel: Channel, options: CoreOptions) -> Schedule:
 def _validation(channel: Channel, ridge: float) -> Batch:
     frames = int(np.clip(_VALIDATION_WORDS // channel.signal.positions, 1000, 20_000))
     return channel.batch(frames, ridge)
-
-
-def _run(batch: Batch, schedule: Schedule, state: State) -> Iterator[State]:
-    """The state after each iteration of the schedule's steps, with no frame stopping."""
-    for step, scalars in zip(schedule.steps, scalars_of(schedule), strict=True):
-        for _ in range(step.times):
-            state = batch.network.advance(state, scalars.to(state.level), from_peak=step.from_peak)
-            yield state

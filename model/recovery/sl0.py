@@ -16,7 +16,7 @@ __all__ = [
     "FloatResult",
     "Network",
     "State",
-    "converged",
+    "decode",
     "run_float",
     "scalars_of",
     "single",
@@ -169,7 +169,7 @@ def scalars_of(schedule: Schedule) -> Tensor:
     )
 
 
-def converged(schedule: Schedule, state: State) -> Tensor:
+def _converged(schedule: Schedule, state: State) -> Tensor:
     """The stopping rule: a small residual, left by few echoes that have stopped moving."""
     assert state.ratio is not None
     assert state.previous is not None
@@ -197,30 +197,32 @@ def run_float(
     problem: Problem, schedule: Schedule, words: FloatArray, *, steps: int | None = None
 ) -> FloatResult:
     """Decode (frames, outputs) words. `steps` ends every frame after at most that many."""
-    network, scalars, order = (
-        Network.of(problem, schedule),
-        scalars_of(schedule),
-        schedule.order(steps),
-    )
-    positions = network.model.shape[1]
-    echoes = network.model.new_zeros(len(words), positions)
-    flags = torch.zeros(len(words), dtype=torch.bool)
-    iterations = torch.zeros(len(words), dtype=torch.int64)
-    for numbers in torch.arange(len(words)).split(max(_BLOCK_WORDS // positions, 256)):
-        state = network.start(torch.tensor(words[numbers.numpy()]))
-        for count, index in enumerate(order, start=1):
-            step = schedule.steps[index]
-            state = network.advance(state, scalars[index], from_peak=step.from_peak)
-            if not step.may_stop and count < len(order):
-                continue
-            settled = converged(schedule, state)
-            done = settled | (count == len(order))
+    network = Network.of(problem, schedule)
+    size = max(_BLOCK_WORDS // network.model.shape[1], 256)
+    blocks = torch.tensor(words).split(size)
+    results = [decode(network, schedule, network.start(block), steps) for block in blocks]
+    echoes, flags, iterations = (torch.cat(part).numpy() for part in zip(*results, strict=True))
+    return FloatResult(echoes * np.float64(problem.prior.rms), flags, iterations)
+
+
+def decode(
+    network: Network, schedule: Schedule, state: State, steps: int | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Each frame's echoes, whether it converged, and its iterations."""
+    scalars, order = scalars_of(schedule).to(state.level), schedule.order(steps)
+    numbers = torch.arange(len(state.level), device=scalars.device)
+    echoes, iterations = torch.zeros_like(state.estimate), torch.zeros_like(numbers)
+    flags, streak = iterations.bool(), iterations.clone()
+    for count, index in enumerate(order, start=1):
+        step = schedule.steps[index]
+        state = network.advance(state, scalars[index], from_peak=step.from_peak)
+        streak = (streak + 1) * _converged(schedule, state)
+        done = (streak >= (step.patience or torch.inf)) | (count == len(order))
+        if done.any():
             where = numbers[done]
             echoes[where] = network.echoes(state)[done]
-            flags[where], iterations[where] = settled[done], count
-            if done.all():
-                break
-            state, numbers = state.select(~done), numbers[~done]
-    return FloatResult(
-        echoes.numpy() * np.float64(problem.prior.rms), flags.numpy(), iterations.numpy()
-    )
+            flags[where], iterations[where] = streak[done] > 0, count
+            state, numbers, streak = state.select(~done), numbers[~done], streak[~done]
+        if not len(numbers):
+            break
+    return echoes, flags, iterations

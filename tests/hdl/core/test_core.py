@@ -36,7 +36,7 @@ def random_core(seed, inputs=3, positions=5, parts=1, form="G", word_bits=10, in
             floor=draw(0, 30),
             curve=number % 2,
             from_peak=draw(0, 3) == 0,
-            may_stop=draw(0, 3) > 0,
+            patience=draw(0, 2),
             times=draw(1, 2),
         )
         for number in range(draw(2, 4))
