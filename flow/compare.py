@@ -9,10 +9,11 @@ import numpy as np
 from sparserx.flow.decoders import Decoded, DecoderName, host_decoder, make_decoder
 from sparserx.flow.frames import Frames, offset_free, output_words, unseen_frames
 from sparserx.flow.plain import plain
-from sparserx.model.arrays import FloatArray
+from sparserx.model.arrays import FloatArray, IntArray
 from sparserx.model.design import Design, Problem
 from sparserx.model.errors import InputError
 from sparserx.model.fixed.arithmetic import limits
+from sparserx.model.learning.pulse_levels import spread_out
 from sparserx.model.progress import Progress, silent
 from sparserx.model.scores import SUCCESS_DB, Score, aligned, error_db
 from sparserx.model.status import Status
@@ -22,6 +23,8 @@ __all__ = ["TEST_FRAMES", "Comparison", "DecoderScore", "Stage", "Trial", "compa
 TEST_FRAMES = 2000
 MAX_TEST_WORDS = 10**8
 """Scoring keeps every frame's echoes, so that one shift and scale can serve them all."""
+_STAGE_TRACES = 64
+"""Measured traces are slow to decode and err alike, so this many show the stages' losses."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,13 @@ class Trial:
             return self.frames.echoes, decoded.echoes
         return aligned(self.frames.echoes, decoded.echoes)
 
+    def sample(self, count: int) -> tuple["Trial", IntArray]:
+        """A trial of at most this many of the frames, and their numbers."""
+        frames = self.frames
+        rows = spread_out(np.arange(len(frames.codes)), count)
+        echoes = None if frames.echoes is None else frames.echoes[rows]
+        return Trial(self.design, Frames(frames.codes[rows], echoes, frames.source)), rows
+
     def decode(self, name: DecoderName, *, steps: int | None = None) -> Decoded:
         words, _ = output_words(self.design, self.frames.codes)
         return make_decoder(self.design, name, steps=steps)(words)
@@ -86,6 +96,7 @@ class Comparison:
     fixed_against_float_db: float | None
     """How far the core's echoes are from those of the same network in floating point."""
     decoders: list[DecoderScore]
+    stage_frames: int
     stages: list[Stage]
     saturated_frames: dict[str, int]
     echo_scores: list[dict[str, Any]]
@@ -125,7 +136,8 @@ def compare(
         decoded[name] = trial.decode(name)
     scores = {name: trial.score(name, answer) for name, answer in decoded.items()}
     progress("Comparing fixed with float", len(names), len(names) + 1)
-    stages = _stages(trial, scores)
+    few, rows = trial.sample(_STAGE_TRACES if design.signal.clutter_rms else frames)
+    stages = _stages(few, {name: answer.take(rows) for name, answer in decoded.items()})
     progress("Comparing fixed with float", len(names) + 1, len(names) + 1)
     gap = float(error_db(decoded["float"].echoes, decoded["core"].echoes)) if design.core else None
     return Comparison(
@@ -134,6 +146,7 @@ def compare(
         "waveform" if trial.frames.echoes is None else "echoes",
         gap,
         list(scores.values()),
+        len(rows),
         stages,
         _saturations(trial, scores),
         _echo_scores(trial, decoded) if trial.frames.echoes is None else [],
@@ -153,7 +166,7 @@ def _first_traces(design: Design, path: Path, count: int) -> Frames:
     return Frames(np.concatenate(chunks)[:count], None, f"traces of {path.name}")
 
 
-def _stages(trial: Trial, scores: dict[str, DecoderScore]) -> list[Stage]:
+def _stages(trial: Trial, decoded: dict[str, Decoded]) -> list[Stage]:
     """Add one source of error at a time. The host decodes until the network takes its place."""
     design, front_end = trial.design, trial.design.front_end
     errors = {}
@@ -165,10 +178,10 @@ def _stages(trial: Trial, scores: dict[str, DecoderScore]) -> list[Stage]:
         for stage, matrix in matrices.items():
             problem = Problem.of(design.signal, matrix, rounded=False)
             errors[stage] = _host_error(trial, problem, traces @ matrix.T)
-    errors["output words" if front_end else "input words"] = scores["host"].pooled_db
-    if design.core is not None:
-        errors["SL0 in float"] = scores["float"].pooled_db
-        errors["core arithmetic"] = scores["core"].pooled_db
+    words = "output words" if front_end else "input words"
+    for name, stage in {"host": words, "float": "SL0 in float", "core": "core arithmetic"}.items():
+        if name in decoded:
+            errors[stage] = float(error_db(*trial.pair(decoded[name])))
     before = [None, *errors.values()]
     return [
         Stage(stage, error, None if last is None else round(error - last, 2) + 0.0)

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
-from sparserx.model.arrays import FloatArray, IntArray, join_parts
+from sparserx.model.arrays import BoolArray, FloatArray, IntArray, join_parts
 from sparserx.model.design import Design, Problem
 from sparserx.model.errors import InputError
 from sparserx.model.status import Status
@@ -26,12 +26,17 @@ class Decoded:
     rebuilt: FloatArray | None = None
     """The traces of a decimating design, which come from the words and not from the echoes."""
 
+    def take(self, rows: IntArray) -> "Decoded":
+        """Only these frames."""
+        fields: list[Any] = [None if part is None else part[rows] for part in vars(self).values()]
+        return Decoded(*fields)
+
     def traces(self, design: Design) -> FloatArray:
         """(frames, samples) offset-free codes."""
         return self.echoes @ design.signal.dictionary.T if self.rebuilt is None else self.rebuilt
 
 
-def _unconverged(converged: np.ndarray) -> IntArray:
+def _unconverged(converged: BoolArray) -> IntArray:
     return np.where(converged, 0, int(Status.NOT_CONVERGED))
 
 

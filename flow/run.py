@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 from sparserx.flow.compare import Comparison, compare
 from sparserx.flow.cosim import CosimResult, cosim
@@ -12,10 +11,9 @@ from sparserx.flow.export import Export, verilog
 from sparserx.flow.export.folder import Build, write_folder
 from sparserx.flow.files import check_output, write_text
 from sparserx.flow.spec import Overrides, SpecLike, load_spec
+from sparserx.flow.synth import SynthResult, synth
+from sparserx.flow.synth.targets import TARGETS, choose
 from sparserx.model.progress import Progress, silent
-
-if TYPE_CHECKING:
-    from sparserx.flow.synth import SynthResult
 
 __all__ = ["RunResult", "run"]
 
@@ -27,7 +25,7 @@ class RunResult:
     comparison: Comparison
     export: Export
     cosim: CosimResult
-    synth: "SynthResult | None" = None
+    synth: SynthResult | None = None
 
     @property
     def failure(self) -> str | None:
@@ -53,13 +51,15 @@ def run(
     design_path, report_path, rtl = folder / "design.json", folder / "report.html", folder / "rtl"
     for path in design_path, report_path, rtl / "design.json":
         check_output(path)
+    if synth_target is not None:
+        choose("target", synth_target, TARGETS)
     made = design(spec, progress=progress)
-    comparison = compare(made, progress=progress)
     with TemporaryDirectory(prefix="sparserx-") as scratch:
         progress("Writing the Verilog", 0, 1)
         export = verilog(made, scratch, spec.hardware)
         progress("Writing the Verilog", 1, 1)
         checked = cosim(scratch, frames=frames, progress=progress)
+        comparison = compare(made, progress=progress)
         export = replace(export, verilog=rtl / export.verilog.name)
         result = RunResult(design_path, report_path, comparison, export, checked)
         page = Path(scratch, report_path.name)
@@ -70,8 +70,6 @@ def run(
         made.save(design_path)
         write_text(report_path, page.read_text(encoding="utf-8"))
     if synth_target is not None:
-        from sparserx.flow.synth import synth
-
         result = replace(result, synth=synth(rtl, target=synth_target, progress=progress))
         _report(result, report_path, progress)
     return result

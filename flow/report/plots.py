@@ -1,7 +1,5 @@
 """The report's pictures."""
 
-from dataclasses import replace
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,7 +10,6 @@ from sparserx.flow.frames import offset_free
 from sparserx.flow.report.page import COLOURS, panels
 from sparserx.model.arrays import FloatArray, join_parts, split_parts
 from sparserx.model.design import Design
-from sparserx.model.learning.pulse_levels import spread_out
 from sparserx.model.scores import SUCCESS_DB, error_db
 
 __all__ = ["echoes", "errors", "signal"]
@@ -116,7 +113,7 @@ def _stems(axis: Axes, truth: FloatArray | None, found: dict[str, FloatArray]) -
         if truth is None:
             axis.vlines(where, 0, size, color=COLOURS[name], linewidth=0.5)
         axis.plot(where, size, _MARKERS[name], color=COLOURS[name], label=name, ms=5)
-        axis.set_xlim(-1, len(values))
+        axis.set_xlim(-0.02 * len(values), 1.02 * len(values))
     axis.axhline(0, color=COLOURS["truth"], linewidth=0.6)
     title = "Recovered echoes" if truth is None else "True against recovered echoes"
     axis.set(title=title, xlabel="position", ylabel="codes")
@@ -143,11 +140,9 @@ def errors(comparison: Comparison) -> Figure:
 
 
 def _by_iteration(axis: Axes, comparison: Comparison) -> None:
-    frames, iterations = comparison.trial.frames, comparison.decoded["core"].iterations
+    trial, _ = comparison.trial.sample(_ITERATION_FRAMES)
+    iterations = comparison.decoded["core"].iterations
     assert iterations is not None
-    echoes = None if frames.echoes is None else spread_out(frames.echoes, _ITERATION_FRAMES)
-    few = replace(frames, codes=spread_out(frames.codes, _ITERATION_FRAMES), echoes=echoes)
-    trial = replace(comparison.trial, frames=few)
     last = max(np.quantile(iterations, 0.99), 2)
     counts = np.unique(np.geomspace(1, last, _ITERATION_POINTS).round().astype(int)).tolist()
     names: list[DecoderName] = ["float", "core"]

@@ -16,6 +16,7 @@ from sparserx.flow.sweep.points import Axes, Planner, Point, default_axes, grid
 from sparserx.flow.sweep.pool import Submit, workers
 from sparserx.flow.sweep.table import Row, mark_front, write_tables
 from sparserx.flow.sweep.tasks import score_point, train_point
+from sparserx.flow.synth.targets import TARGETS, choose
 from sparserx.model.design import Design
 from sparserx.model.errors import CheckError, InputError
 from sparserx.model.progress import Progress, silent
@@ -61,6 +62,8 @@ def sweep(
     check_output(folder / "sweep.csv")
     if frames < 1 or (jobs is not None and jobs < 1):
         raise InputError("a sweep needs at least one frame and one job")
+    if synth_target is not None:
+        choose("target", synth_target, TARGETS)
     planner = Planner(base, progress)
     settings = grid(base.sweep | dict(axes or {}) or default_axes(base, planner.material({})))
     work = _Work(folder, frames, synth_target)

@@ -93,3 +93,4 @@ def _plot_front(axis: "Axes", rows: list[Row], key: str, sign: int) -> None:
                 str(rows[index]["point"]), points[index], (4, 4), textcoords="offset points"
             )
     axis.set(xlabel=label(key), ylabel="pooled error, dB")
+    axis.locator_params("x", nbins=6)

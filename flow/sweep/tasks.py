@@ -18,6 +18,7 @@ from sparserx.flow.export.hardware import typical_cycles
 from sparserx.flow.frames import output_words
 from sparserx.flow.summary import stored_bits
 from sparserx.flow.sweep.points import Point
+from sparserx.flow.synth import synth
 from sparserx.hdl.options import HardwareOptions
 from sparserx.hdl.plan import Plan
 from sparserx.model.design import Design
@@ -85,8 +86,6 @@ def _costs(design: Design, options: HardwareOptions, target: str | None) -> dict
         "cycles_per_frame": cycles,
     }
     if target is not None:
-        from sparserx.flow.synth import synth
-
         with TemporaryDirectory() as folder:
             verilog(design, folder, options)
             routed = synth(Path(folder), target=target)

@@ -17,14 +17,14 @@ def contents(folder):
 @pytest.fixture(scope="module")
 def result(tmp_path_factory):
     folder = tmp_path_factory.mktemp("My Captures") / "run 1"
-    return sparserx.run(SMALL, folder, {"name": "<script>x", "hardware.name": "small"}, frames=50)
+    return sparserx.run(SMALL, folder, {"name": "<script>x", "hardware.name": "probe"}, frames=50)
 
 
 def test_it_leaves_a_design_checked_verilog_and_a_report(result):
     folder = result.design.parent
     assert (result.failure, result.cosim.frames, result.cosim.mismatches) == (None, 50, 0)
     assert {path.name for path in folder.iterdir()} == {"design.json", "rtl", "report.html"}
-    assert result.export.verilog == folder / "rtl" / "small.v"
+    assert result.export.verilog == folder / "rtl" / "probe.v"
     assert (folder / "rtl" / "design.json").read_bytes() == result.design.read_bytes()
     assert sparserx.cosim(folder / "rtl", frames=5).passed
 

@@ -28,13 +28,13 @@ def test_short_words_reach_the_error_on_other_frames(cli, tmp_path):
 
 def test_a_loss_is_counted_from_the_long_words():
     settings = ["hardware.block=front-end", "compression.tap_bits=12"]
-    found = sparserx.shorten_words(SMALL, settings, loss_db=3)
+    found = sparserx.shorten_words(SMALL, settings, loss_db=10)
     assert [word["start"] for word in found.words] == [12, 18]
     before, after = (
         sparserx.compare(design.replace(core=None), seed=99)["host"].pooled_db
         for design in [found.start, found.design]
     )
-    assert 0.3 < after - before < 3.5
+    assert 4 < after - before < 10.5
 
 
 def test_a_goal_out_of_reach_exits_1_and_writes_nothing(cli, tmp_path):
