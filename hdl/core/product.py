@@ -120,7 +120,8 @@ class Product(wiring.Component):
         p.put(1, columns=[self._stores.read(m, name, p.address) for name in names])
         p.step()
         p.step()
-        p.put(factors=[_for_table(p.table, list(row)) for row in zip(*p.columns, strict=True)])
+        # This stage is only for the distance between the RAMs and the multipliers.
+        p.step(factors=[_for_table(p.table, list(row)) for row in zip(*p.columns, strict=True)])
 
     def _accumulate(self, m: Module, p: Pipeline) -> list[list[Value]]:
         """Each lane's exact sum so far."""

@@ -84,24 +84,28 @@ def _has_exact_answers(channel: Channel) -> bool:
     return not channel.measured and channel.outputs >= max(2.5 * echoes, 10)
 
 
-def _start_and_bounds(count: int, *, exact: bool, corrected: bool) -> tuple[Tensor, Tensor, Tensor]:
+def _start_and_bounds(channel: Channel, count: int, *, exact: bool) -> tuple[Tensor, ...]:
     """(steps, scalars) starting values, and each scalar's bounds. See `_LOGARITHMIC`."""
-    # Exact answers need a gain of exactly one on an echo, and of zero, which is skipped, elsewhere.
+    # A depth above the top gives a gain of zero off the echoes, and zeros are skipped.
     rows = {
         "rate": (0.8, 0.05, 3.9),
         "decay": (0.3, -1, 1.2),
         "carry": (0.2, -2, 2),
         "width": (0.7, -4, 4),
-        "floor": (-14, -14, -14) if exact else (-2.5, -12, 2),
-        "depth": (1.5, 1.2, 8) if exact else (1.0, 0, 8),
+        "floor": (-2.5, -12, 2),
+        "depth": (1.4, 1.2, 8),
         "soft": (0.1, 0, 2),
-        "top": (1, 1, 1) if exact else (1, 0.1, 1.9),
+        "top": (1, 0.1, 1.05),
     }
-    start, low, high = torch.tensor([rows[name] for name in SCALARS]).T
-    start = start.repeat(count, 1)
-    if corrected:
+    if exact:
+        rows |= {"floor": (-14, -14, -14), "top": (1, 1, 1)}
+    elif channel.corrections:
         # With free tables, a long memory and a falling floor lead to a better minimum.
-        start[:, :4] = torch.tensor([0.8, 0.7, 0.45, 0])
+        rows |= {"decay": (0.7, -1, 1.2), "carry": (0.45, -2, 2), "width": (0, -4, 4)}
+        rows |= {"depth": (1, 0, 8), "top": (1, 0.1, 1.9)}
+    start, low, high = torch.tensor([rows[name] for name in SCALARS], device=channel.device).T
+    start = start.repeat(count, 1)
+    if channel.corrections:
         start[:, SCALARS.index("floor")] = torch.linspace(-0.5, -2.5, count)
     return start, low, high
 
@@ -125,8 +129,7 @@ def _descend(
 ) -> tuple[list[Step], float]:
     """Adam on the steps' scalars, the ridge and the filter's tuning."""
     signal = channel.signal
-    bounds = _start_and_bounds(count, exact=exact, corrected=bool(channel.corrections))
-    raw, low, high = (part.to(channel.device) for part in bounds)
+    raw, low, high = _start_and_bounds(channel, count, exact=exact)
     logarithmic = _LOGARITHMIC.to(channel.device)
     least_ridge = np.log(_least_ridge(channel, options.error_db))
     log_ridge = raw.new_tensor(least_ridge)
@@ -134,10 +137,10 @@ def _descend(
     rates = [_LEARNING_RATE, 3 * _LEARNING_RATE, _TAP_LEARNING_RATE]
     parameters += [values.requires_grad_() for values in channel.corrections]
     rates += [_TABLE_LEARNING_RATE] * len(channel.corrections)
-    frames = int(np.clip(_BATCH_WORDS // signal.positions, 32, 1024))
+    frames = int(np.clip(_BATCH_WORDS // signal.positions, 32, 128 if exact else 1024))
     size = channel.outputs * signal.positions * signal.parts**2
     batch_work = size * (6 * count * frames + 12 * channel.outputs)
-    batches = int(np.clip(_WORK / batch_work, _FEWEST_BATCHES, _BATCHES))
+    batches = int(np.clip(_WORK / batch_work, _FEWEST_BATCHES, min(_BATCHES, 75 * count)))
 
     # The large epsilon keeps a value that hardly matters from drifting.
     optimiser = torch.optim.Adam([{"params": [parameter]} for parameter in parameters], eps=1e-3)

@@ -69,10 +69,10 @@ _SHAKE = (
     (0.87, 0.97, 0.30, 20.0, 0.00),
     (1.32, 0.86, 0.52, 11.4, 0.25),
 )
-_POSITIVE_LAPS = ((_QUICK, 14), (_SLOW, 28), (_DEEP, 56))
+"""Unstable on purpose at its ends, which restarts a frame that is stuck."""
+_POSITIVE_LAPS = ((_QUICK, 14), (_SLOW, 28), (_SHAKE, 14), (_DEEP, 56))
 """Positivity alone pins the answer down, so these stay long at a low threshold."""
 _SIGNED_LAPS = ((_STEADY, 14), (_SHAKE, 14), (_STEADY, 20))
-"""The middle one is unstable on purpose at its ends, which restarts a frame that is stuck."""
 _DEPTH = 2.2
 _PATIENCE = 5
 _TUNED_STRENGTH = 2.15
