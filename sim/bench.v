@@ -44,6 +44,12 @@ module sparserx_bench;
     .m_axis_tuser(m_user)
   );
 
+`ifdef ADDRESS_BITS
+  wire loading = s_axil_bvalid;
+`else
+  wire loading = 0;
+`endif
+
   reg [31:0] dice = 1;
   always @(posedge clk) dice <= dice * 32'd1664525 + 32'd1013904223;
 
@@ -88,7 +94,7 @@ module sparserx_bench;
       end
       m_ready <= {24'b0, dice[23:16]} >= stall && (clock[31:0] & burst) == 0;
       clock <= clock + 1;
-      quiet <= (s_valid && s_ready) || (m_valid && m_ready) ? 0 : quiet + 1;
+      quiet <= (s_valid && s_ready) || (m_valid && m_ready) || loading ? 0 : quiet + 1;
       if (m_valid && m_ready) begin
         $fwrite(record, "%h\n", {clock, 3'b0, m_user, m_last, m_data});
         if (m_last) ended <= ended + 1;

@@ -29,12 +29,13 @@ class Script:
     input: StreamFormat
     output: StreamFormat
     triggered: bool
-    worst_case_cycles: int
+    typical_cycles: int
+    worst_case_latency: int
 
     @property
     def patience(self) -> int:
         """No build that works is silent for this many clocks."""
-        return 3 * self.worst_case_cycles + 4 * (self.input.beats + self.output.beats) + 1000
+        return 2 * self.worst_case_latency + 4 * (self.input.beats + self.output.beats) + 1000
 
     @property
     def _baseline(self) -> IntArray:
@@ -133,7 +134,7 @@ class Script:
         """Hard frames, stalls, bad lengths and resets, from (frames, beats, parts) words."""
         hard = self.hard_frames(typical)
         few, beats = self.in_channels(typical, 4), self.input.beats
-        burst = 1 << min(4 * self.worst_case_cycles, 16 * (beats + self.output.beats)).bit_length()
+        burst = 1 << min(4 * self.typical_cycles, 16 * (beats + self.output.beats)).bit_length()
         scenes = [
             self.scene("hard frames", self.in_channels(hard, len(hard)), idle=0.3, stall=0.3),
             self.scene("a slow sink", few, stall=0.8, burst=burst),
@@ -147,8 +148,9 @@ class Script:
             return [*scenes, self._bad_lengths(few)]
         crowd = self.in_channels(typical, 12)
         overrun = self.scene("too many pulses", crowd, stall=0.5, window=0, may_drop=True)
-        # The reset forgets any pulses that were dropped at the end.
-        return [*scenes, overrun, self.scene("reset after an overrun", few, reset_after=1)]
+        # How many frames come is not known, so a reset ends the scene.
+        clocks = len(overrun.stimulus) + 8 * (self.typical_cycles + self.output.beats)
+        return [*scenes, replace(overrun, reset_after=clocks), self.scene("after a reset", few[:1])]
 
     def reload(
         self,
@@ -168,7 +170,8 @@ class Script:
             "after": 3 * self.input.beats // 2,
         }
         if self.triggered:
-            # Pulses would be dropped during the load, so it waits for one frame to go through.
-            return self.scene("reloading", frames[:1], load=load | {"after": self.patience})
+            # Pulses would be dropped during the load, so only one comes, before it.
+            stimulus = self.stimulus(frames[:1])
+            return self.scene("reloading", frames[:1], load=load | {"after": len(stimulus) + 8})
         scene = self.scene("reloading", frames, load=load, window=2, idle=0.2)
         return replace(scene, reloaded=replace(self, design=other).answers(frames))

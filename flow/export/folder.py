@@ -54,6 +54,8 @@ class Manifest(Record):
     typical_cycles: float
     worst_case_cycles: int
     """From one frame to the next, with no stalls."""
+    worst_case_latency: int
+    """From a frame's last input to its last output."""
     shortest_interval: int
     """The fewest clocks between pulses that are always safe."""
     design_digest: str
@@ -75,8 +77,8 @@ class Manifest(Record):
         return [Port("clk", 1, False), Port("rst", 1, False), *others]
 
     def script(self, design: Design) -> Script:
-        triggered, cycles = self.options.trigger, self.worst_case_cycles
-        return Script(design, self.block, self.input, self.output, triggered, cycles)
+        clocks = round(self.typical_cycles), self.worst_case_latency
+        return Script(design, self.block, self.input, self.output, self.options.trigger, *clocks)
 
 
 @dataclass(frozen=True)

@@ -80,6 +80,7 @@ def verilog(
         fold=plan.front_end.passes if plan.front_end else None,
         typical_cycles=typical_cycles(plan),
         worst_case_cycles=plan.worst_case_cycles,
+        worst_case_latency=plan.worst_case_latency,
         shortest_interval=plan.shortest_interval,
         design_digest=design_digest(design_text.encode()),
         logic_digest=logic_digest(logic.encode()),
