@@ -136,8 +136,10 @@ class Study:
 
     @cached_property
     def examples(self) -> Examples:
-        frames, _ = self._draw(self.budget.training.frames, _TRAINING)
-        return Examples.encode(self.dictionary, frames, FINE_UNFOLDING)
+        """Made with the learned pulse, as in the paper. The true pulse's tiny difference from it
+        would outweigh the last threshold, and turn the gradient into noise."""
+        _, echoes = self._draw(self.budget.training.frames, _TRAINING)
+        return Examples.encode(self.dictionary, echoes @ self.dictionary.T, FINE_UNFOLDING)
 
     @cached_property
     def validation(self) -> Examples:
