@@ -45,8 +45,8 @@ def main() -> None:
         f"""
 ## Design time
 
-`python -m benchmarks.design_speed`. The whole of `sparserx design` on {os.cpu_count()} cores and no GPU:
-start-up, blind pulse learning, the filter search, the core's training and quantisation.
+`python -m benchmarks.design_speed`. The whole of `sparserx design` on {os.cpu_count()} cores
+and no GPU: start-up, blind pulse learning, the filter search, the core's training and quantisation.
 
 {table([measure(*run) for run in RUNS])}
 """,

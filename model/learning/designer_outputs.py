@@ -23,6 +23,7 @@ __all__ = ["fewest_outputs"]
 Build = Callable[[CompressionOptions, "CoreOptions | None"], Design]
 
 _FRAMES = 4000
+_FIRST_FRAMES = 30, 200
 _TRACES = 300
 # The search keeps whichever design just passes, so it needs margins to pass on other frames too.
 _SHARE = 1 - (1 - SUCCESS_SHARE) / 3
@@ -42,6 +43,9 @@ def fewest_outputs(
     """Bisect over designs. With `traces` the error is on their waveforms, not on echoes."""
     trial = _Trial.of(signal, traces, options.error_db, np.random.default_rng([seed, 1]))
     judged = core if options.decoder == "core" else None
+    if options.decoder == "auto":
+        # The taps that pass must stay as they are when the core's schedule is trained.
+        options = options.replace(decoder="host")
     most = options.outputs_for(signal.samples)
     failed, outputs, best = 0, min(4 * signal.prior.echoes, most), None
     rounds = 2 * most.bit_length()
@@ -62,8 +66,7 @@ def fewest_outputs(
     assert best is not None
     if judged is not None or core is None:
         return best
-    # The taps that passed must stay as they are while the core's schedule is trained.
-    return build(options.replace(outputs=best.outputs, decoder="host"), core)
+    return build(options.replace(outputs=best.outputs), core)
 
 
 @dataclass(frozen=True)
@@ -92,8 +95,18 @@ class _Trial:
         return cls(traces[rng.permutation(len(traces))[:_TRACES]], None, error_db)
 
     def score(self, design: Design) -> Score:
+        """A hopeless design is the slowest to decode, so it gets only the first few frames."""
+        for count in _FIRST_FRAMES:
+            score = self._score(design, count)
+            if self.error_db is None and score.share < 1 - 3 / count:
+                return score
+            if self.error_db is not None and score.pooled_db > self.error_db + 6:
+                return score
+        return self._score(design, len(self.frames))
+
+    def _score(self, design: Design, count: int) -> Score:
         assert design.front_end is not None
-        frames = self.frames.astype(complex if design.signal.parts == 2 else float)
+        frames = self.frames[:count].astype(complex if design.signal.parts == 2 else float)
         codes = np.rint(split_parts(frames)).astype(np.int64) + design.front_end.offset
         words, _ = run_front_end(design.front_end, saturate(codes, design.adc.bits))
         if design.core is None:
@@ -105,8 +118,8 @@ class _Trial:
 
             found = join_parts(run_core(design.core, words).words) * design.core.scale
         if self.echoes is None:
-            return Score.of(self.frames, found @ design.signal.dictionary.T)
-        return Score.of(self.echoes, found)
+            return Score.of(frames, found @ design.signal.dictionary.T)
+        return Score.of(self.echoes[:count], found)
 
     def passes(self, score: Score) -> bool:
         if self.error_db is None:

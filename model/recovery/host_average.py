@@ -16,6 +16,7 @@ from sparserx.model.recovery.host_support import (
     amplitude,
     compiled,
     gain,
+    loss,
     power,
     remove,
 )
@@ -60,7 +61,7 @@ def _move_one(fit: Fit, rules: Rules, scratch: Scratch, before: int, slots: int)
     size, chances, volumes = len(fit.norms), scratch.chances, scratch.volumes
     for echo in range(fit.count[0]):
         if fit.positions[echo] == before:
-            if power(amplitude(fit, echo)) > 4 * rules.doubt * abs(fit.room[size + echo]):
+            if loss(fit, echo) > 4 * rules.doubt:
                 return
             remove(fit, echo)
             break

@@ -25,6 +25,9 @@ def search_rules(prior: Prior, outputs: int, positions: int, *, strong: int, ali
     capacity = min(capacity, 4 * expected + 16, positions)
     # Restarts are worth most where outputs are few, and there they also cost least.
     wanted = max(2000 * _difficulty(prior, outputs, positions) ** 8, 30)
+    if outputs < 1.5 * expected:
+        # So many wrong answers fit that finding the right one would not tell it from them.
+        wanted = 30
     rounds = min(wanted, _SEARCH_WORK / (capacity**2 * positions), 5 * positions**2)
     sharpness = 1.0 if prior.amplitudes == "complex" else 0.5
     return Rules(

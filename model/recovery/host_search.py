@@ -13,6 +13,7 @@ from sparserx.model.recovery.host_support import (
     compiled,
     keep_positive,
     load,
+    loss,
     power,
     remove,
     strongest,
@@ -40,6 +41,8 @@ CERTAIN = 1000.0
 """An echo this far above the noise is real, even when it is one more than expected."""
 NEAR_MISS = 3.0
 """An echo that falls short by this much log probability is still worth averaging in."""
+_STRAY = 10.0
+"""A position that explains less than this was only a step on the way to the echoes."""
 _LOCAL_ROUNDS = 16
 """Restarts for a frame that is explained, but perhaps not in the simplest way."""
 _CROWDED = 1.5
@@ -162,12 +165,12 @@ def _drop_one(fit: Fit, rules: Rules, most: int) -> bool:
     count = fit.count[0]
     if count == 0:
         return False
-    echo, loss = weakest(fit)
+    echo, least = weakest(fit)
     noise = misfit(fit, rules)
     if count <= most:
         variance = abs(fit.room[len(fit.norms) + echo]) * noise
         price = rules.prices[count] - rules.prices[count - 1]
-        if loss > noise * CERTAIN or loss > noise * (price - math.log(min(variance, 1.0))):
+        if least > noise * CERTAIN or least > noise * (price - math.log(min(variance, 1.0))):
             return False
     remove(fit, echo)
     if rules.positive:
@@ -190,12 +193,15 @@ def _extend(
 ) -> None:
     """Grow a fit from the first `count` kept positions. Even attempts follow the guide."""
     favour = scratch.favour if attempt else scratch.even
-    positions = scratch.kept
     if rules.guided and attempt % 2 == 0:
-        load(guide, frame.guide_matches, 0.0, positions, count)
+        load(guide, frame.guide_matches, 0.0, scratch.kept, count)
         _grow(guide, rules, favour)
-        positions, count, favour = guide.positions, guide.count[0], scratch.even
-    load(fit, frame.matches, frame.energy, positions, count)
+        count, favour = 0, scratch.even
+        for echo in range(guide.count[0]):
+            if loss(guide, echo) > _STRAY:
+                scratch.kept[count] = guide.positions[echo]
+                count += 1
+    load(fit, frame.matches, frame.energy, scratch.kept, count)
     _grow(fit, rules, favour)
 
 
@@ -203,10 +209,11 @@ def _extend(
 def _suspect(fit: Fit, rules: Rules, seed: IntArray) -> int:
     """At random, the position of an echo that others nearly stand in for, or -1 for none."""
     size, found, seen = len(fit.norms), -1, 0
+    weak = rules.doubt * (30 if fit.count[0] <= rules.expected else 3000)
     for echo in range(fit.count[0]):
         position, variance = fit.positions[echo], abs(fit.room[size + echo])
         crowded = variance * fit.norms[position] > _CROWDED
-        if crowded and power(amplitude(fit, echo)) < 30 * rules.doubt * variance:
+        if crowded and loss(fit, echo) < weak:
             seen += 1
             if random(seed) * seen < 1:
                 found = position

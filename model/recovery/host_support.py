@@ -22,6 +22,7 @@ __all__ = [
     "gain",
     "keep_positive",
     "load",
+    "loss",
     "new_fit",
     "power",
     "remove",
@@ -181,13 +182,20 @@ def strongest(fit: Fit, favour: FloatArray, positive: bool) -> int:
 
 
 @compiled
+def loss(fit: Fit, echo: int) -> float:
+    """What removing this echo would add to the residual."""
+    own = len(fit.norms) + echo
+    return power(fit.match[own]) / abs(fit.room[own])
+
+
+@compiled
 def weakest(fit: Fit) -> tuple[int, float]:
-    """The echo that the fit would miss least, and what its loss would add to the residual."""
-    size, found, least = len(fit.norms), -1, 1e300
+    """The echo that the fit would miss least, and its loss."""
+    found, least = -1, 1e300
     for echo in range(fit.count[0]):
-        loss = power(fit.match[size + echo]) / abs(fit.room[size + echo])
-        if loss < least:
-            found, least = echo, loss
+        lost = loss(fit, echo)
+        if lost < least:
+            found, least = echo, lost
     return found, least
 
 
