@@ -87,4 +87,5 @@ def filter_training(epochs: int) -> Training:
     training = replace(FILTER_TRAINING, epochs=epochs)
     if epochs >= FILTER_TRAINING.epochs:
         return training
-    return replace(training, rate=1e-2, period=-(-epochs // 20), unit_gradient=True)
+    # With a smaller epsilon, Adam would spend the filter's norm on taps that meet only silence.
+    return replace(training, rate=1e-2, epsilon=1e-2, period=-(-epochs // 20), unit_gradient=True)
