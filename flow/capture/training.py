@@ -1,6 +1,8 @@
 """Reads the capture that a design is made from."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -40,6 +42,9 @@ class Capture:
 
 def read_capture(options: CaptureOptions, contents: Contents | None = None) -> Capture:
     """The training and held-out codes, and the ADC that they came from."""
+    located = _located(options.path)
+    moved = {"file": f"{located.name}, from SPARSERX_DATA"} if located != options.path else {}
+    options = options.replace(path=located)
     contents = contents or read_file(options.path, options.layout)
     traces, gate = find_traces(options.path, contents, options.layout), options.gate
     _check_length(traces, gate)
@@ -59,7 +64,7 @@ def read_capture(options: CaptureOptions, contents: Contents | None = None) -> C
         held_out = np.arange(reader.frames)
     unseen = reader.codes(reader.traces.take(spread_out(held_out, MOST_TRACES), reader.gate))
 
-    estimates = traces.inferred | converter.inferred
+    estimates = moved | traces.inferred | converter.inferred
     if options.sample_rate is None and rate:
         estimates["sample rate"] = f"{rate:.7g} Hz, from {rate_source}"
     chosen = options.train or options.held_out or options.held_out_path
@@ -85,6 +90,15 @@ def sample_rate(contents: Contents, samples: int) -> tuple[float | None, str]:
     if (found := time_vector(contents, samples)) and found[1] < 1e-4:
         return float(f"{1 / found[1]:.7g}"), f"{found[0]}, taken as seconds"
     return None, ""
+
+
+def _located(path: Path) -> Path:
+    """A missing file is looked for in the folder `SPARSERX_DATA`, so the examples run unedited."""
+    folder = os.environ.get("SPARSERX_DATA")
+    if not folder or path.exists() or not Path(folder).is_dir():
+        return path
+    places = [Path(folder), *sorted(Path(folder).iterdir())]
+    return next((place / path.name for place in places if (place / path.name).is_file()), path)
 
 
 def _check_length(traces: Traces, gate: tuple[int, int] | None) -> None:

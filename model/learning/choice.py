@@ -29,7 +29,7 @@ __all__ = ["choose_design", "rebuild", "rotated"]
 
 _VALIDATION_WORK, _REPORT_WORK = 2e9, 8e9
 """Products in one round of the Bayesian decoder, over all the traces of one score."""
-_CORE_WORTH_DB = 0.3
+_CORE_WORTH_DB = 0.2
 """Decimation must win by this much, since it gives up the core and the resolving of echoes."""
 
 

@@ -34,7 +34,7 @@ def describe(
     most = max(min(samples // 5, 96), 2 * (options.echoes or 2))
     whole = Search(frames, valid, options.pulse_length, most, learning=given is None)
     some = spread_out(np.arange(len(frames)), max(_LEARNING_SAMPLES // samples, 40))
-    search = whole.on(frames[some], valid[some])
+    search = replace(whole, frames=frames[some], valid=valid[some])
 
     if given is None:
         coarse = search.coarse()
@@ -49,7 +49,7 @@ def describe(
     else:
         final, signal = _measured_signal(whole, coarse, options)
     if given is None:
-        placed = _placed(final, signal, options.pulse_length or 0, options.edges == "inside")
+        placed = _placed(final, signal, options.pulse_length, options.edges == "inside")
         signal = signal.replace(pulse=placed)
     progress(_TASK, 3, 3)
     left = max(final.fit.misfit.sum() / (abs(frames) ** 2).sum(), 1e-30)
@@ -154,23 +154,24 @@ def _oriented(
     return pulse, Prior(amplitudes=kind, echoes=echoes, law=law, rms=np.sqrt(power.mean()))
 
 
-def _placed(estimate: Estimate, signal: Signal, length: int, inside: bool) -> FloatArray:
-    """The pulse padded to `length`: centred, or as near as keeps the training echoes inside."""
+def _placed(estimate: Estimate, signal: Signal, length: int | None, inside: bool) -> FloatArray:
+    """The pulse in a window of `length`: centred, or as near as keeps the echoes inside."""
     assert signal.pulse is not None
-    pulse, fit = signal.pulse, estimate.fit
-    room = max(length - len(pulse), 0)
-    before = np.arange(room + 1)
-    centre = (np.arange(len(pulse)) * abs(pulse) ** 2).sum()
-    cost = abs(before + centre - (len(pulse) + room - 1) / 2)
+    pulse, fit, length = signal.pulse, estimate.fit, length or len(signal.pulse)
+    power = abs(pulse) ** 2
+    # The window starts this many samples before the pulse, and may cut a faint end off it.
+    before = np.arange(1 - len(pulse), length)
+    energy = (abs(fit.amplitudes) ** 2 * _in_view(estimate))[fit.used]
+    lost = energy.sum() * (1 - np.convolve(power, np.ones(length))[::-1])
     if inside:
-        energy = (abs(fit.amplitudes) ** 2 * _in_view(estimate))[fit.used]
-        starts = fit.positions[fit.used] - (len(pulse) - 1)
-        last = signal.samples - len(pulse) - room
-        lost = np.array([energy[(starts < n) | (starts > last + n)].sum() for n in before])
+        starts, last = fit.positions[fit.used] - (len(pulse) - 1), signal.samples - length
+        lost += [energy[(starts < n) | (starts > last + n)].sum() for n in before]
         if lost.min() > 0.02 * energy.sum():
             raise InputError(
                 f'signal.edges is "inside", but echoes with {lost.min() / energy.sum():.0%} of the '
                 'energy reach past the ends of the frame; use "cut" or a shorter pulse_length'
             )
-        cost[lost > lost.min() + 30 * signal.noise_rms**2] = np.inf
-    return np.pad(pulse, (cost.argmin(), room - cost.argmin()))
+    distance = abs(before + np.arange(len(pulse)) @ power - (length - 1) / 2)
+    distance[lost > lost.min() + 30 * signal.noise_rms**2 + 1e-14 * energy.sum()] = np.inf
+    placed = np.pad(pulse, length)[length - before[distance.argmin()] :][:length]
+    return placed / np.linalg.norm(placed)

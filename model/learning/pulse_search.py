@@ -39,6 +39,8 @@ class Search:
     most: int
     """Frames that need this many echoes are not explained."""
     learning: bool = True
+    gaps: bool = True
+    """Whether a pulse may have gaps within its `length`."""
 
     def price(self, noise: float) -> float:
         """The energy that noise alone gives some position in about one frame of a hundred."""
@@ -61,12 +63,20 @@ class Search:
     def coarse(self) -> Estimate:
         """The pulse that explains the strong echoes best, from several starts."""
         noise = min(noise_power(self.frames), 1e-2 * float(np.mean(abs(self.frames) ** 2)))
-        found = [self.fit(start, 0.5, noise) for start in self._starts()]
+        # A rough pulse that may have parts apart from it tends to grow a ghost of itself.
+        unbroken = replace(self, gaps=False)
+        whole = unbroken._race(unbroken._starts(), noise)
+        if not self.length:
+            return whole
+        parted = self._race([whole.pulse], noise)
+        costs = _costs([whole, parted], COARSE_LEVEL)
+        return parted if costs[1] < 0.98 * costs[0] else whole
+
+    def _race(self, starts: list[FloatArray], noise: float) -> Estimate:
+        found = [self.fit(start, 0.5, noise) for start in starts]
         for level, keep in [(0.5, 4), (0.35, 4), (0.25, 2), (0.17, 2), (COARSE_LEVEL, 1)]:
             found = [self._settle(estimate, level) for estimate in found]
-            strongest = np.max([estimate.fit.strongest for estimate in found], axis=0) + noise
-            costs = [np.mean(e.fit.misfit / strongest + level**2 * e.fit.counts) for e in found]
-            found = [found[i] for i in np.argsort(costs)[:keep]]
+            found = [found[i] for i in np.argsort(_costs(found, level))[:keep]]
         return found[0]
 
     def refine(self, coarse: Estimate) -> tuple[Estimate, Estimate | None]:
@@ -86,9 +96,6 @@ class Search:
         fine = self._settle(estimate, 0, rounds=2)
         return replace(strong, noise=fine.noise), fine
 
-    def on(self, frames: FloatArray, valid: BoolArray) -> "Search":
-        return replace(self, frames=frames, valid=valid)
-
     def _settle(self, estimate: Estimate, level: float, rounds: int = 4) -> Estimate:
         """Improve the pulse until a round gains little."""
         for _ in range(rounds if self.learning else 1):
@@ -103,7 +110,7 @@ class Search:
         if not self.learning or not estimate.fit.counts.any():
             return pulse
         margin = min(len(pulse) // 2 + 6, 64)
-        if self.length:
+        if self.length and self.gaps:
             margin = max(self.length - len(pulse), min(margin, 16))
         wide, variance = improve_pulse(estimate.fit, self.valid, pulse, margin)
         sure = abs(wide) ** 2 > 20 * variance
@@ -111,11 +118,11 @@ class Search:
             return pulse
         return self._trimmed(wide, sure & (abs(wide) > _TAIL * level * abs(wide[sure]).max()))
 
-    def _trimmed(self, wide: FloatArray, present: BoolArray, gaps: bool = False) -> FloatArray:
+    def _trimmed(self, wide: FloatArray, present: BoolArray) -> FloatArray:
         """The unit-norm stretch of `wide` that holds the pulse."""
         power = abs(wide * present) ** 2
         places = np.flatnonzero(present)
-        if gaps or not self.length:
+        if not (self.gaps and self.length):
             runs = np.split(places, np.flatnonzero(np.diff(places) > _gap(wide * present)) + 1)
             places = next(run for run in runs if run[0] <= power.argmax() <= run[-1])
         first, last = places[0], places[-1] + 1
@@ -131,11 +138,15 @@ class Search:
         clean = self.valid.all(axis=1) & (peaks > 0)
         usable = clean if clean.sum() >= 4 else peaks > 0
         strong = self.frames[usable & (peaks >= np.median(peaks[usable]))]
-        cuts = [
-            self._trimmed(frame, abs(frame) > 0.25 * abs(frame).max(), True) for frame in strong
-        ]
+        cuts = [self._trimmed(frame, abs(frame) > 0.25 * abs(frame).max()) for frame in strong]
         cuts.sort(key=len)
         return [cuts[i] for i in sorted({int(q * len(cuts)) for q in (0.05, 0.15, 0.3, 0.6)})]
+
+
+def _costs(found: list[Estimate], level: float) -> list[float]:
+    """The misfit and the price of the echoes, in units of each frame's strongest echo."""
+    unit = np.max([estimate.fit.strongest for estimate in found], axis=0) + found[0].noise
+    return [np.mean(each.fit.misfit / unit + level**2 * each.fit.counts) for each in found]
 
 
 def _gap(pulse: FloatArray) -> int:

@@ -61,9 +61,7 @@ class EchoFinder:
         self._smooth = power[abs(frequency) > 0.47].mean() < 0.25 * power.mean()
         bipolar = self._smooth and signal.parts == 1 and power[0] < 0.1 * power.max()
         self._band = 1 + bipolar * np.sign(frequency)
-        envelope = abs(np.fft.fftshift(np.fft.ifft(spectrum * self._band)))
-        top = (envelope - 0.7 * envelope.max()).clip(0)
-        self._peak = float(top @ np.arange(len(top)) / top.sum()) - len(top) // 2
+        self._peak = _peak_time(spectrum * self._band, 8 if self._smooth else 1)
         self._origin = visible[0] + self._peak - (len(signal.pulse) - 1) * (signal.edges == "cut")
 
         delays = np.arange(-_STEPS, _STEPS + 1) / _STEPS * self._smooth
@@ -124,3 +122,11 @@ class EchoFinder:
         if self._signal.prior.amplitudes == "positive":
             keep &= sizes > 0
         return Echoes(np.nonzero(keep)[0], times[keep], sizes[keep]), explained
+
+
+def _peak_time(spectrum: FloatArray, fineness: int) -> float:
+    """The middle of the top of a pulse's envelope, which for a chirp is the middle of the chirp."""
+    finer = np.insert(spectrum, len(spectrum) // 2, np.zeros((fineness - 1) * len(spectrum)))
+    envelope = abs(np.fft.fftshift(np.fft.ifft(finer)))
+    top = (envelope - 0.8 * envelope.max()).clip(0)
+    return float(top @ np.arange(len(top)) / top.sum() - len(top) // 2) / fineness
