@@ -34,7 +34,7 @@ def main():
 {TRIALS.matrices} Gaussian matrices (seeds from {TRIALS.seeds[0]}) with {TRIALS.samples:,} unseen
 samples each. `core` is bit-true, from `design` with its defaults. `host` estimates the noise and
 the sparsity, and `mmse` knows them. `sl0` stops at the paper's sigma of 0.001, and `sl0-tuned`
-where it scores best on each scene. `ubssann` is the best of its four readings.
+at the best for each scene of 0.01, 2, 3 and 4 times the noise. `ubssann` is its best reading.
 
 Targets: `host` within 0.005 of `mmse`; `core` above the paper's four methods, closing 60% of the
 gap from `sl0-tuned` to `mmse`.

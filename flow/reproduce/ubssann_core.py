@@ -34,7 +34,7 @@ def core_accuracy(trials: Trials) -> list[Row]:
 
 
 def _with_core(scene: Scene, snr_db: float) -> dict[str, FloatArray]:
-    """The usual estimates, the core's, and textbook SL0's when it stops where it does best."""
+    """The usual estimates, the core's, and textbook SL0's at the best of its usual stops."""
     with TemporaryDirectory() as folder:
         path = Path(folder, "mixing.npy")
         np.save(path, scene.matrix)

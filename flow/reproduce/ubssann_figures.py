@@ -41,14 +41,14 @@ def _by_size(rows: list[Row], x: str, plots: list[tuple[str, Row]]) -> Figure:
         curves(axis, select(rows, size=size, **fixed), x, y)
         axis.set_title(", ".join([size, *(f"{name} = {value}" for name, value in fixed.items())]))
         axis.set_yscale("linear" if y == "correlation" else "log")
-    return figure
+    return _one_legend(figure)
 
 
 def _row_of(rows: list[Row], x: str, columns: list[str]) -> Figure:
     figure, axes = panels(1, len(columns))
     for axis, y in zip(axes, columns, strict=True):
         curves(axis, rows, x, y)
-    return figure
+    return _one_legend(figure)
 
 
 def _parameters(rows: list[Row]) -> Figure:
@@ -59,6 +59,14 @@ def _parameters(rows: list[Row]) -> Figure:
         curves(pair[1], select(rows, factor=0.6), "sigma_min", y, by="scene")
         pair[1].set_xscale("log")
     figure.suptitle("UBSSANN at 8x15")
+    return _one_legend(figure)
+
+
+def _one_legend(figure: Figure) -> Figure:
+    """Beside the panels, since inside them it would hide curves."""
+    for axis in figure.axes:
+        axis.legend().remove()
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center")
     return figure
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +27,7 @@ def source_paths(folder: Path, recording: Recording, sources: int) -> list[Path]
 @contextmanager
 def source_writer(path: Path, recording: Recording) -> Iterator[Append]:
     """Give a function that appends samples to one source's file."""
+    writer: AbstractContextManager[Append]
     if recording.kind == "array":
         writer = array_writer(path, (), np.complex128 if recording.iq else np.float64)
     else:
