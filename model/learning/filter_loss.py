@@ -20,9 +20,11 @@ _CREST = 4.5
 """The peak of the training outputs over their root mean square."""
 _NOISE_WEIGHT = 0.3
 _RANK_WEIGHT = 4
-_CORE_FAINTEST_DB, _HOST_FAINTEST_DB = -66, -45
-"""The core's error is the noise of its whitened measurements. The host finds echoes in those and
-then measures them without that noise, so it gains from a wider band."""
+_HOST_FAINTEST_DB = -45
+"""The host finds echoes in the whitened measurements and then measures them without that noise,
+so it gains from a wide band."""
+_CORE_FAINTEST_DB = {"positive": -66, "signed": -57, "complex": -57}
+"""That noise is the core's error. Without positivity to help it, the core needs a wider band."""
 _ENOUGH = 0.1
 """An error this far below the faintest useful level needs no more improving."""
 
@@ -30,8 +32,10 @@ _ENOUGH = 0.1
 def faintest_power(signal: Signal, options: CompressionOptions) -> float:
     """`tau`: a measurement whose noise, as an echo's power, is above this is of little use."""
     column_power = float((abs(signal.dictionary) ** 2).sum(axis=0).max())
-    core = options.favours_core(options.outputs_for(signal.samples), signal.prior.echoes)
-    faint = signal.prior.rms**2 * 10 ** ((_CORE_FAINTEST_DB if core else _HOST_FAINTEST_DB) / 10)
+    prior = signal.prior
+    core = options.favours_core(options.outputs_for(signal.samples), prior.echoes)
+    level_db = _CORE_FAINTEST_DB[prior.amplitudes] if core else _HOST_FAINTEST_DB
+    faint = prior.rms**2 * 10 ** (level_db / 10)
     return max(faint, 8 * signal.noise_rms**2 / column_power)
 
 
