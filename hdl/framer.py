@@ -38,7 +38,9 @@ class Framer(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         i, o = self.i, self.o
-        started, padding, cutting = Signal(), Signal(), Signal()
+        started = Signal()
+        padding = Signal()
+        cutting = Signal()
         closed = self.hold & ~started & ~cutting
         advance = ~o.valid | o.ready
         offered = padding | (i.valid & ~cutting & ~closed)

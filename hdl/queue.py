@@ -62,7 +62,8 @@ class Queue(wiring.Component):
     def _level(self, m: Module, writes: Value, reads: Value) -> Value:
         """Whether any beat is stored. No comparison lies between `reads` and a register."""
         level = Signal(range(self._capacity + 1))
-        some, one = Signal(), Signal()
+        some = Signal()
+        one = Signal()
         m.d.sync += some.eq(writes | (some & ~(reads & one)))
         with m.If(writes != reads):
             # Less -1 or less 1, with `writes` wired straight into the adder.
@@ -72,8 +73,10 @@ class Queue(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        head, tail = Signal(range(self._depth)), Signal(range(self._depth))
-        reads, fetched = Signal(), Signal()
+        head = Signal(range(self._depth))
+        tail = Signal(range(self._depth))
+        reads = Signal()
+        fetched = Signal()
         advance = ~self.o.valid | self.o.ready
         beat = self._store(m, head, tail, advance)
 

@@ -39,7 +39,8 @@ class Registers(wiring.Component):
     def _write(self, m: Module, hold: Signal, held: Signal) -> None:
         bus, load, bits = self.bus, self.load, self._map.window_bits
         word = Signal(len(bus.awaddr) - 2, reset_less=True)
-        whole, low_byte = Signal(), Signal()
+        whole = Signal()
+        low_byte = Signal()
         checking = registered(m, bus.awready, "checking", reset=True)
         answering = registered(m, checking, "answering", reset=True)
         window, address = word[bits:], word[:bits]

@@ -43,7 +43,8 @@ class RangeGate(wiring.Component):
     def _wait(self, m: Module) -> tuple[Value, Value]:
         """One clock late: whether a sample opens the gate, and whether a pulse fell in the wait."""
         edge = self.trigger & ~registered(m, self.trigger, "trigger_before", reset=True)
-        waiting, missed = Signal(), Signal()
+        waiting = Signal()
+        missed = Signal()
         remaining = Signal.like(self.skip)
         left = Mux(waiting, remaining, self.skip)
         due = self.i.valid & (left == 0)
@@ -59,7 +60,9 @@ class RangeGate(wiring.Component):
         m = Module()
         opens, missed = self._wait(m)
         valid = registered(m, self.i.valid, "valid", reset=True)
-        gating, dropped, dropped_before = Signal(), Signal(), Signal()
+        gating = Signal()
+        dropped = Signal()
+        dropped_before = Signal()
         starts = opens & ~gating & self.room & ~self.hold
         passes = starts | (gating & valid)
         _, at_end = count(m, self._length, passes, "beat")

@@ -36,8 +36,6 @@ def synthesise(build: Build, target: Target, board: Board | None, progress: Prog
     script = [
         f"read_verilog {' '.join(name for name in texts if name.endswith('.v'))}",
         f"setattr -mod -set keep_hierarchy 1 {manifest.name}",
-        # ABC's last, optional step can crash. Native Yosys carries on, but this build of it dies.
-        "scratchpad -set abc9.nomfs 1",
         f"{target.family.synthesis} -top {top}",
         "write_json netlist.json",
         f"select {manifest.name}",

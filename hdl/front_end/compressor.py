@@ -128,7 +128,8 @@ class Compressor(wiring.Component):
     def _send(self, m: Module, queue: Queue, starts: Value, status: Value, words: Any) -> None:
         """Queue the words of each pass, the first of which comes one clock after `starts`."""
         words, saturates = words
-        sending, saturated = Signal(), Signal()
+        sending = Signal()
+        saturated = Signal()
         passed_on = held(m, status, starts, "passed_on")
         _, last = count(m, self._shape.outputs, sending, "output")
         ends = last
@@ -178,7 +179,8 @@ class Compressor(wiring.Component):
         queue = self._queue(m, samples)
         takes = samples.valid & samples.ready
         beat = Signal(self._input, reset_less=True)
-        valid, ends = Signal(), Signal()
+        valid = Signal()
+        ends = Signal()
         # High in reset, so that a wave of clearing runs down the lanes ahead of the first frame.
         clear = Signal(init=1)
         m.d.sync += [

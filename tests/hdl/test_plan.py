@@ -1,0 +1,78 @@
+"""How options become lanes and multipliers."""
+
+import pytest
+
+from sparserx.hdl.options import HardwareOptions, module_name
+from sparserx.hdl.plan import Plan
+from sparserx.model.errors import InputError
+from tests.untrained import random_design
+
+SIZES = {"samples": 40, "outputs": 11}
+
+
+def plan(design=None, **options):
+    return Plan(design or random_design(**SIZES, form="G"), HardwareOptions(**options))
+
+
+@pytest.mark.parametrize("budget", [0, 1, 2, 5, 10, 11, 12, 30])
+def test_a_receiver_keeps_to_its_budget_and_serves_the_front_end_first(budget):
+    made = plan(multipliers=budget)
+    assert made.multipliers <= budget
+    assert (made.front_end.passes == 1) == (budget >= 11)
+
+
+@pytest.mark.parametrize(("budget", "lanes"), [(1, 1), (3, 3), (5, 4), (10, 6), (99, 11)])
+def test_a_front_end_takes_the_fewest_lanes_for_the_fewest_passes(budget, lanes):
+    assert plan(block="front-end", multipliers=budget).multipliers == lanes
+
+
+@pytest.mark.parametrize(("rate", "passes"), [(100e6, 1), (50.1e6, 1), (25e6, 4), (1e6, 11)])
+def test_a_clock_and_a_sample_rate_set_the_fold(rate, passes):
+    assert plan(clock_mhz=100, sample_rate=rate).front_end.passes == passes
+
+
+def test_a_capture_gives_its_own_sample_rate():
+    design = random_design(**SIZES)
+    design = design.replace(adc=design.adc.replace(sample_rate=25e6))
+    assert plan(design, clock_mhz=100).front_end.passes == 4
+
+
+@pytest.mark.parametrize("tap_bits", [1, 2])
+def test_short_taps_use_no_multipliers(tap_bits):
+    made = plan(random_design(tap_bits=tap_bits), multipliers=0)
+    assert (made.multipliers, made.front_end.passes) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"clock_mhz": 20, "sample_rate": 25e6}, "20 MHz cannot take 25 million"),
+        ({"sample_rate": 25e6}, "add --clock-mhz"),
+        ({"fold": 2, "multipliers": 5}, "needs 6 multipliers, not 5"),
+        ({"block": "core", "trigger": True}, "need a front end"),
+        ({"sparse_output": True, "channels": 2}, "one channel"),
+    ],
+)
+def test_options_that_cannot_be_met_are_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        plan(**options).front_end  # noqa: B018
+
+
+def test_asking_decimation_for_a_core_explains_why_it_has_none():
+    with pytest.raises(InputError, match="would not help"):
+        plan(random_design(), block="core")
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("sharp", "sharp"),
+        ("My probe #2", "My_probe_2"),
+        ("5 MHz", "rx_5_MHz"),
+        ("design", "rx_design"),
+        ("*/ <script>\n", "script"),
+        ("", "rx_"),
+    ],
+)
+def test_any_name_becomes_a_legal_module_name(text, name):
+    assert module_name(text) == HardwareOptions(name=name).name
