@@ -11,7 +11,7 @@ from typing import NamedTuple
 _CHILD = """
 import re, sys
 from sparserx.flow.cli import main
-status = main(sys.argv[1:])
+status = main()
 print(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1])
 sys.exit(status)
 """

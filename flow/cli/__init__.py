@@ -1,5 +1,7 @@
 """The `sparserx` command. Each module here holds the command of its name."""
 
+import atexit
+import gc
 import json
 import signal
 import sys
@@ -83,12 +85,20 @@ def _run(arguments: list[str]) -> tuple[int, str | None]:
     return status or 0, None
 
 
+def _set_up_process() -> None:
+    # A polite kill then clears scratch files away, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Amaranth, numba and torch make millions of lasting objects. Searching those for cycles, over
+    # and over and then on exit, would take a third of a short command's time.
+    gc.set_threshold(100_000, 50, 50)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. The status is 0 for success, 1 for a failed check and 2 for bad input."""
     if arguments is None:
         arguments = sys.argv[1:]
-        # A polite kill then clears scratch files away, as Ctrl-C does.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        _set_up_process()
     status, message = _run(list(arguments))
     if message is not None:
         typer.echo(f"Error: {message}", err=True)
