@@ -19,6 +19,7 @@ PASS_LATENCY = 56
 """At most this many clocks lie between a pass's last product and the next pass of its frame."""
 _PORT_LATENCY = 32
 _DEFAULT_MULTIPLIERS = 24
+_TYPICAL_ITERATIONS = 12
 _MOST_SLOTS = 16
 _BLOCK_RAM_BITS = 18 * 1024
 _RAMS_PER_MULTIPLIER = 4 / 3
@@ -50,7 +51,9 @@ class CoreShape:
             if shape.wanted_multipliers <= budget:
                 shapes.append(shape)
         # A reloadable shape must not depend on what was learned.
-        iterations = 12 if reloadable else core.repeat_from or core.iterations
+        iterations = (
+            _TYPICAL_ITERATIONS if reloadable else min(core.iterations, _TYPICAL_ITERATIONS)
+        )
         cycles = [shape.cycles(iterations) for shape in shapes]
         fast = [shape for shape, c in zip(shapes, cycles, strict=True) if c <= 1.03 * min(cycles)]
         return min(fast, key=lambda shape: shape.wanted_multipliers)
@@ -120,8 +123,9 @@ class CoreShape:
     def _typical_listed(self) -> int:
         """Non-zero words in an estimate."""
         core = self.core
-        sparse = core.most_echoes < core.positions and not self.reloadable
-        return min(core.most_echoes if sparse else core.inputs, core.positions)
+        if self.reloadable:
+            return min(core.inputs, core.positions)
+        return core.positions if core.curves[:, 0].any() else core.most_echoes
 
     @cached_property
     def slots(self) -> int:

@@ -65,8 +65,7 @@ def train_schedule(
         exact = _has_exact_answers(channel)
         count = _LEARNED_STEPS
         if options.iterations != "auto":
-            searches = exact and options.iterations > _MOST_LEARNED_STEPS
-            count = count if searches else min(options.iterations, _MOST_LEARNED_STEPS)
+            count = min(options.iterations, _LEARNED_STEPS if exact else _MOST_LEARNED_STEPS)
         # A small change of gain flips no tap of one or two bits.
         channel.tuning.requires_grad_(train_taps and start is not None and tap_bits > 2)
         small = signal.positions <= _MOST_CORRECTED and options.form != "Q"

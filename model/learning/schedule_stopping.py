@@ -10,12 +10,13 @@ from sparserx.model.design.core import CoreOptions
 from sparserx.model.design.schedule import MAX_STEPS, Schedule, Step, Tolerance
 from sparserx.model.learning.schedule_channel import Batch, Channel
 from sparserx.model.learning.schedule_search import NO_FLOOR, search_laps
-from sparserx.model.recovery.sl0 import decode, scalars_of
+from sparserx.model.recovery.sl0 import SCALARS, decode, scalars_of
 
 __all__ = ["exact_schedule", "fixed_schedule", "textbook_schedule"]
 
 _MOST_ITERATIONS = 2500
 _VALIDATION_WORDS = 400_000
+_POLISH_TIMES = 20
 _HARD_FRAMES = 1000
 _ALIKE = 0.5
 """The correlation of neighbouring columns from which they are hard to tell apart."""
@@ -36,7 +37,7 @@ def exact_schedule(
         echoes = max(echoes, min(2 * echoes + 2, outputs // 2))
     # The level of noise scatters from frame to frame, and more so with few outputs to average.
     margin = 1 + 3 / np.sqrt(2 * channel.signal.parts * max(outputs - echoes, 1))
-    target = 10 ** (options.error_db / 20)
+    target, settled = 10 ** (options.error_db / 20), 0.4 if alike else 1
     schedule = Schedule(
         steps=tuple(step.replace(patience=2 if alike else 1) for step in steps),
         iterations=len(steps),
@@ -44,9 +45,23 @@ def exact_schedule(
         positive=batch.network.positive,
         most_echoes=min(echoes, channel.signal.positions),
         residual=Tolerance(absolute=margin * noise, relative=target / np.sqrt(outputs)),
-        movement=Tolerance(absolute=noise, relative=2 * target),
+        movement=Tolerance(absolute=settled * noise, relative=2 * settled * target),
     )
-    return _with_search(batch, schedule, options)
+    if options.iterations != "auto" and options.iterations <= len(steps):
+        return schedule
+    return _with_search(batch, _with_polish(schedule, options), options)
+
+
+def _with_polish(schedule: Schedule, options: CoreOptions) -> Schedule:
+    """Goes on as the last steps did, to finish frames that have their echoes and only need time."""
+    # The very last step's memory feeds nothing in training, so it has learned none.
+    scalars = scalars_of(schedule)[-5:-1].mean(dim=0).tolist()
+    left = (
+        _POLISH_TIMES if options.iterations == "auto" else options.iterations - schedule.iterations
+    )
+    times = min(left, _POLISH_TIMES)
+    polish = schedule.steps[-1].replace(times=times, **dict(zip(SCALARS, scalars, strict=True)))
+    return schedule.replace(steps=(*schedule.steps, polish), iterations=schedule.iterations + times)
 
 
 def _with_search(batch: Batch, schedule: Schedule, options: CoreOptions) -> Schedule:
