@@ -1,10 +1,7 @@
-"""Simulated instruments unlike the standard cases, and the two public captures.
+"""Simulated instruments unlike the standard cases.
 
 Each gives (frames, samples) ADC codes as a user would save them. Echoes fall between samples.
 """
-
-import os
-from pathlib import Path
 
 import numpy as np
 
@@ -67,8 +64,3 @@ def speckle(count, rng):
 
 
 INSTRUMENTS = {f.__name__: f for f in (immersion, lidar, oversampled, speckle)}
-
-
-def public_file(name):
-    """A file of the public data sets, which `SPARSERX_DATA` points to."""
-    return Path(os.environ["SPARSERX_DATA"], name)

@@ -18,15 +18,22 @@ def spread_out(frames: FloatArray, most: int) -> FloatArray:
 
 
 def clipped_samples(frames: FloatArray) -> BoolArray:
-    """Samples that pile up at an extreme value, which the other samples crowd up to."""
+    """Samples that pile up at an extreme value.
+
+    Echoes of one height do that too, so other samples must crowd up to it, or the two extremes must
+    be a whole ADC's range apart.
+    """
     parts = split_parts(frames)
     centre = np.median(spread_out(parts, 200))
+    full = np.log2(np.ptp(parts) + 1) in range(6, 25)
     clipped = np.zeros(parts.shape, bool)
     for side in (parts - centre, centre - parts):
         rail = side.max()
-        below = np.unique(side[(side > 0.7 * rail) & (side < rail)])
-        if len(below) >= 8 and (side == rail).sum() >= 3:
-            clipped |= side == rail
+        piled, below = side == rail, np.unique(side[(side > 0.7 * rail) & (side < rail)])
+        # The silence between positive echoes is an extreme too, but near the median, and common.
+        far = rail > np.ptp(parts) / 4 and piled.mean() < 0.2
+        if far and piled.sum() >= 3 and (len(below) >= 8 or full):
+            clipped |= piled
     return clipped.any(axis=-1)
 
 

@@ -43,7 +43,7 @@ def describe(
     progress(_TASK, 1, 3)
     coarse, fine = search.refine(coarse)
     progress(_TASK, 2, 3)
-    if fine is not None and _is_exact(fine, most):
+    if fine is not None and _is_exact(fine, search):
         final = whole.fit(fine.pulse, 0, fine.noise)
         signal = _exact_signal(final, options)
     else:
@@ -56,13 +56,15 @@ def describe(
     return signal.replace(edges=options.edges), float(10 * np.log10(left))
 
 
-def _is_exact(estimate: Estimate, most: int) -> bool:
+def _is_exact(estimate: Estimate, search: Search) -> bool:
     """Whether lone echoes on the grid leave only white noise."""
     fit = estimate.fit
-    if not fit.counts.any():
+    # A pulse can be fitted to a few of noise's own peaks, which barely pay their price.
+    explained = (abs(search.frames * search.valid) ** 2).sum() - fit.misfit.sum()
+    if not fit.counts.any() or explained < 2 * search.price(estimate.noise) * fit.counts.sum():
         return False
     left = np.quantile(fit.residual.var(axis=1), 0.75)
-    if left > 1.6 * estimate.noise or np.quantile(fit.counts, 0.9) >= most:
+    if left > 1.6 * estimate.noise or np.quantile(fit.counts, 0.9) >= search.most:
         return False
     # An echo between grid points is fitted by two or three neighbours.
     places = np.sort(np.where(fit.used, fit.positions, np.nan), axis=1)

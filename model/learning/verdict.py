@@ -45,7 +45,7 @@ def judge(
 ) -> Verdict:
     """A capture is sparse if echoes describe it with far fewer numbers than Fourier bins do."""
     echoes, bins, level_db = _description_lengths(learned.signal, spread_out(frames, 60))
-    sparse = not learned.measured or bins >= _BINS_PER_ECHO * echoes > 0
+    sparse = not learned.measured or (level_db < -3 and bins >= _BINS_PER_ECHO * echoes)
     evidence = f"{echoes:.0f} echoes a frame explain it to {level_db:.0f} dB, which takes {bins} "
     evidence += "Fourier coefficients"
     if not learned.measured:

@@ -1,0 +1,101 @@
+from functools import cache
+
+import numpy as np
+import pytest
+
+from benchmarks.captures import fourier_db
+from benchmarks.instruments import INSTRUMENTS
+from sparserx import CheckError
+from sparserx.model.design import Adc
+from sparserx.model.design.compression import CompressionOptions
+from sparserx.model.learning.choice import choose_design, rebuild
+from sparserx.model.learning.decimation import design_decimation
+from sparserx.model.learning.pulse import SignalOptions, learn_signal
+from sparserx.model.learning.pulse_levels import baseline
+from sparserx.model.scores import error_db
+
+
+@cache
+def captured(name):
+    frames = INSTRUMENTS[name](130, np.random.default_rng(8))[
+        :, : 128 if name == "speckle" else 512
+    ]
+    frames = frames - np.rint(baseline(frames * 1.0))
+    return learn_signal(frames[:100], SignalOptions()), frames[:100], frames[100:]
+
+
+def choose(name, held_out=None, **keys):
+    learned, frames, unseen = captured(name)
+    return choose_design(
+        name,
+        learned,
+        Adc(bits=16),
+        offset=np.zeros(1, int),
+        frames=frames,
+        held_out=unseen if held_out is None else held_out,
+        compression=CompressionOptions(**keys),
+        core=None,
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "outputs", "sparse", "chosen"),
+    [
+        ("immersion", 48, True, "sparse"),
+        ("lidar", 40, True, "sparse"),
+        ("oversampled", 128, True, None),
+        ("speckle", 32, False, "decimation"),
+    ],
+)
+def test_no_instrument_is_a_decibel_behind_fourier_bins(name, outputs, sparse, chosen):
+    design, verdict = choose(name, outputs=outputs)
+    _, frames, held_out = captured(name)
+    assert verdict.sparse == sparse
+    assert chosen in (None, verdict.chosen)
+    assert {row.bits_per_frame for row in verdict.rows} == {16 * outputs}
+    assert (
+        error_db(held_out, rebuild(design, held_out))
+        < fourier_db(frames, held_out, outputs, 16) + 1
+    )
+
+
+def test_held_out_traces_have_no_say_in_the_design():
+    noise = np.rint(np.random.default_rng(0).normal(0, 50, (12, 256)))
+    assert choose("lidar", noise, outputs=40)[0] == choose("lidar", outputs=40)[0]
+
+
+@pytest.mark.parametrize(("name", "method"), [("lidar", "decimation"), ("speckle", "sparse")])
+def test_the_spec_can_overrule_the_choice(name, method):
+    design, verdict = choose(name, method=method)
+    assert (design.signal.autocovariance is not None) == (method == "decimation")
+    assert verdict.summary.endswith("as the spec asks.")
+
+
+def test_the_fewest_outputs_may_be_decimations():
+    design, verdict = choose("speckle", outputs="auto", error_db=-20, method="decimation")
+    assert -24 < verdict.rows[2].waveform_db < -19
+    assert design.outputs < 45
+    with pytest.raises(CheckError, match="no number of outputs"):
+        choose("speckle", outputs="auto", error_db=-150, method="decimation")
+
+
+@pytest.mark.parametrize("outputs", [16, 21, 37, 50])
+@pytest.mark.parametrize("kind", [float, complex])
+def test_decimation_keeps_any_band_that_fits(outputs, kind):
+    rng, signal = np.random.default_rng(outputs), captured("speckle")[0].signal
+    spectra = np.zeros((60, 128), complex)
+    width = outputs if kind is complex else outputs // 2
+    spectra[:, 23 : 23 + width] = rng.normal(0, 2e4, (60, 2 * width)).view(complex)
+    frames = np.fft.ifft(spectra)
+    frames = np.rint(frames if kind is complex else frames.real)
+    if kind is complex:
+        signal = signal.replace(prior=signal.prior.replace(amplitudes="complex"))
+    design = design_decimation(
+        "band",
+        signal,
+        Adc(bits=16),
+        offset=np.zeros(signal.parts, int),
+        frames=frames[:40],
+        compression=CompressionOptions(outputs=outputs),
+    )
+    assert error_db(frames[40:], rebuild(design, frames[40:])) < -50
