@@ -126,6 +126,6 @@ def _random_phases(magnitudes: FloatArray, parts: int, rng: np.random.Generator)
     """Taps of unit power whose tones have these relative magnitudes."""
     noise = rng.standard_normal(len(magnitudes) * parts)
     tones = np.fft.fft(noise.view(complex) if parts == 2 else noise)
-    taps = np.fft.ifft(magnitudes * tones / abs(tones))
+    taps: FloatArray = np.fft.ifft(magnitudes * tones / abs(tones))
     taps = taps if parts == 2 else taps.real
     return taps / np.sqrt(np.mean(abs(taps) ** 2))

@@ -32,7 +32,7 @@ _NEGLIGIBLE = -20.0
 @compiled
 def average(fit: Fit, rules: Rules, scratch: Scratch, mean: FloatArray) -> None:
     """Add the mean amplitudes to `mean`."""
-    slots = scratch.kept[: min(max(fit.count[0], rules.expected) + 1, len(fit.positions))]
+    slots = scratch.kept[: min(max(fit.length[0], rules.expected) + 1, len(fit.positions))]
     for sweep in range(_SETTLING_SWEEPS + _SWEEPS):
         if rules.guided:
             for start in range(-int(random(scratch.seed) * WINDOW), len(mean), WINDOW):
@@ -42,7 +42,7 @@ def average(fit: Fit, rules: Rules, scratch: Scratch, mean: FloatArray) -> None:
         share = (sweep >= _SETTLING_SWEEPS) / (_SWEEPS * len(slots))
         for slot in range(len(slots)):
             _move_one(fit, rules, scratch, slots[slot], len(slots))
-            for echo in range(fit.count[0]):
+            for echo in range(fit.length[0]):
                 mean[fit.positions[echo]] += share * amplitude(fit, echo)
 
 
@@ -52,20 +52,20 @@ def _deal(fit: Fit, scratch: Scratch, slots: IntArray) -> None:
     for slot in range(len(slots)):
         other = int(random(scratch.seed) * (slot + 1))
         slots[slot] = slots[other]
-        slots[other] = fit.positions[slot] if slot < fit.count[0] else -1
+        slots[other] = fit.positions[slot] if slot < fit.length[0] else -1
 
 
 @compiled
 def _move_one(fit: Fit, rules: Rules, scratch: Scratch, before: int, slots: int) -> None:
     """Draw one slot's position, or none, given all the other echoes."""
     size, chances, volumes = len(fit.norms), scratch.chances, scratch.volumes
-    for echo in range(fit.count[0]):
+    for echo in range(fit.length[0]):
         if fit.positions[echo] == before:
             if loss(fit, echo) > 4 * rules.doubt:
                 return
             remove(fit, echo)
             break
-    count = fit.count[0]
+    count = fit.length[0]
     price = rules.prices[count + 1] - rules.prices[count]
     price += math.log(slots - count) / rules.sharpness
     for n in range(size):
@@ -84,7 +84,7 @@ def _move_pair(fit: Fit, rules: Rules, scratch: Scratch, start: int, stop: int, 
     """
     first = second = np.int64(-1)
     inside = 0
-    for echo in range(fit.count[0]):
+    for echo in range(fit.length[0]):
         position = fit.positions[echo]
         if start <= position < stop:
             inside += 1
@@ -97,7 +97,7 @@ def _move_pair(fit: Fit, rules: Rules, scratch: Scratch, start: int, stop: int, 
         return
     if first < 0:
         return
-    for echo in range(fit.count[0] - 1, -1, -1):
+    for echo in range(fit.length[0] - 1, -1, -1):
         if fit.positions[echo] == first or fit.positions[echo] == second:
             remove(fit, echo)
             inside -= 1
@@ -112,7 +112,7 @@ def _weigh_pairs(
     fit: Fit, rules: Rules, scratch: Scratch, start: int, stop: int, stayed: int, most: int
 ) -> None:
     """Fill a square table: single echoes on its diagonal, and pairs above it."""
-    count, width = fit.count[0], stop - start
+    count, width = fit.length[0], stop - start
     # Each choice is weighted by the chance that a move back would pick its echoes.
     single = rules.prices[count + 1] + math.log(stayed + 1) / rules.sharpness
     double = rules.prices[min(count + 2, most)]
@@ -160,15 +160,15 @@ def _draw(rules: Rules, scratch: Scratch, choices: int) -> int:
 @compiled
 def _exchange(fit: Fit, rules: Rules, removed: tuple[int, int], drawn: tuple[int, int]) -> None:
     """Add the drawn positions, or the removed ones again if an amplitude would turn negative."""
-    count = fit.count[0]
+    count = fit.length[0]
     for positions in (drawn, removed):
-        while fit.count[0] > count:
-            remove(fit, fit.count[0] - 1)
+        while fit.length[0] > count:
+            remove(fit, fit.length[0] - 1)
         for position in positions:
             if position >= 0:
                 add(fit, position)
         allowed = True
-        for echo in range(fit.count[0] if rules.positive else 0):
+        for echo in range(fit.length[0] if rules.positive else 0):
             allowed &= amplitude(fit, echo).real > 0
         if allowed:
             return

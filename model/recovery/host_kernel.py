@@ -14,7 +14,7 @@ from sparserx.model.recovery.host_search import (
     in_doubt,
     misfit,
 )
-from sparserx.model.recovery.host_support import OPTIONS, Fit, amplitude, power
+from sparserx.model.recovery.host_support import OPTIONS, SOURCES, Fit, amplitude, power
 
 __all__ = ["decode_block"]
 
@@ -29,6 +29,7 @@ def decode_block(
     unit: float,
     echoes: FloatArray,
     failures: FloatArray,
+    sources: int = SOURCES,
 ) -> None:
     """Add each frame's echoes, times `unit`, to `echoes`. Note the cost and misfit of a failure.
 
@@ -42,7 +43,7 @@ def decode_block(
         # Every frame has the same random numbers, so its result does not depend on its neighbours.
         scratch.seed[0] = 1
         find(fit, guide, Frame(view[outputs:], energy, view[-size:]), rules, scratch)
-        count = fit.count[0]
+        count = fit.length[0]
         if not explains(fit, rules):
             # A long search finds some fit of many echoes by luck, so those must win by a margin.
             failures[index, 0] = cost(fit, rules) + outputs * (count > rules.trusted)

@@ -12,7 +12,7 @@ from numba import njit
 
 from sparserx.model.arrays import BoolArray, FloatArray, IntArray
 from sparserx.model.recovery.host_search import CERTAIN, NEAR_MISS, Rules
-from sparserx.model.recovery.host_support import OPTIONS, compiled, power
+from sparserx.model.recovery.host_support import OPTIONS, SOURCES, compiled, power
 
 __all__ = ["QuickSolver"]
 
@@ -79,6 +79,7 @@ def _settle(
     faint: float,
     echoes: FloatArray,
     settled: BoolArray,
+    sources: int = SOURCES,
 ) -> None:
     """Write a frame's echoes if all are beyond doubt and nothing else exceeds `faint`."""
     for index in range(len(matches)):

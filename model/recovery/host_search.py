@@ -32,6 +32,7 @@ __all__ = [
     "find",
     "in_doubt",
     "misfit",
+    "new_scratch",
     "random",
 ]
 
@@ -79,6 +80,8 @@ class Frame(NamedTuple):
 
 
 class Scratch(NamedTuple):
+    """Room for one thread's search. `even` and `favour` weight the positions that it may add."""
+
     even: FloatArray
     favour: FloatArray
     chances: FloatArray
@@ -86,6 +89,19 @@ class Scratch(NamedTuple):
     best: IntArray
     kept: IntArray
     seed: IntArray
+
+
+def new_scratch(positions: int, capacity: int) -> Scratch:
+    choices = max(positions + 1, WINDOW**2)
+    return Scratch(
+        even=np.ones(positions),
+        favour=np.ones(positions),
+        chances=np.zeros(choices),
+        volumes=np.zeros(choices),
+        best=np.zeros(capacity, np.int64),
+        kept=np.zeros(capacity, np.int64),
+        seed=np.zeros(1, np.int64),
+    )
 
 
 @compiled
@@ -99,7 +115,7 @@ def random(seed: IntArray) -> float:
 def _ridge(fit: Fit) -> float:
     """The part of the residual that is the prior's charge for large amplitudes."""
     total = 0.0
-    for echo in range(fit.count[0]):
+    for echo in range(fit.length[0]):
         total += power(amplitude(fit, echo))
     return total
 
@@ -108,19 +124,19 @@ def _ridge(fit: Fit) -> float:
 def misfit(fit: Fit, rules: Rules) -> float:
     """The noise power that the residual implies, over the stated one."""
     residual = fit.residual[0] - _ridge(fit)
-    return max(residual / max(rules.outputs - fit.count[0], 1), 1.0)
+    return max(residual / max(rules.outputs - fit.length[0], 1), 1.0)
 
 
 @compiled
 def explains(fit: Fit, rules: Rules) -> bool:
     """Whether these echoes leave only noise, and are too few to do so by chance."""
-    return fit.count[0] <= rules.trusted and misfit(fit, rules) <= _NOISE_SLACK
+    return fit.length[0] <= rules.trusted and misfit(fit, rules) <= _NOISE_SLACK
 
 
 @compiled
 def cost(fit: Fit, rules: Rules) -> float:
     """Of the frame and these positions, with the noise as high as the residual says it is."""
-    noise, count = misfit(fit, rules), fit.count[0]
+    noise, count = misfit(fit, rules), fit.length[0]
     spread = max(rules.outputs - count, 0) * math.log(noise) + fit.log_volume[0]
     ridge = _ridge(fit)
     return (fit.residual[0] - ridge) / noise + ridge + spread + rules.prices[count]
@@ -131,7 +147,7 @@ def in_doubt(fit: Fit, rules: Rules, scratch: Scratch) -> bool:
     """Whether an echo might lie elsewhere, or one that is expected was only just left out."""
     if weakest(fit)[1] < rules.doubt:
         return True
-    if not 0 < fit.count[0] < min(rules.expected, len(fit.positions)):
+    if not 0 < fit.length[0] < min(rules.expected, len(fit.positions)):
         return False
     position = strongest(fit, scratch.even, rules.positive)
     return position >= 0 and rules.sharpness * _profit(fit, rules, position) > -NEAR_MISS
@@ -140,7 +156,7 @@ def in_doubt(fit: Fit, rules: Rules, scratch: Scratch) -> bool:
 @compiled
 def _profit(fit: Fit, rules: Rules, position: int) -> float:
     """How much one more echo, here, would lower the cost."""
-    room, count = fit.room[position], fit.count[0]
+    room, count = fit.room[position], fit.length[0]
     price = rules.prices[count + 1] - rules.prices[count] + math.log(max(room, 1.0))
     return power(fit.match[position]) / room - price
 
@@ -152,7 +168,7 @@ def _grow(fit: Fit, rules: Rules, favour: FloatArray) -> None:
     for left in range(3 * capacity, -1, -1):
         if rules.positive:
             keep_positive(fit)
-        count = fit.count[0]
+        count = fit.length[0]
         position = strongest(fit, favour, rules.positive)
         if left == 0 or count == capacity or position < 0 or _profit(fit, rules, position) < 0:
             return
@@ -162,7 +178,7 @@ def _grow(fit: Fit, rules: Rules, favour: FloatArray) -> None:
 @compiled
 def _drop_one(fit: Fit, rules: Rules, most: int) -> bool:
     """Remove the weakest echo, if there are over `most` or it is not worth its price."""
-    count = fit.count[0]
+    count = fit.length[0]
     if count == 0:
         return False
     echo, least = weakest(fit)
@@ -180,7 +196,7 @@ def _drop_one(fit: Fit, rules: Rules, most: int) -> bool:
 
 @compiled
 def _settled(fit: Fit, rules: Rules) -> bool:
-    count = fit.count[0]
+    count = fit.length[0]
     spare = rules.outputs - count
     if count > rules.trusted or misfit(fit, rules) > 1.2 + 4 / math.sqrt(max(spare, 1)):
         return False
@@ -197,7 +213,7 @@ def _extend(
         load(guide, frame.guide_matches, 0.0, scratch.kept, count)
         _grow(guide, rules, favour)
         count, favour = 0, scratch.even
-        for echo in range(guide.count[0]):
+        for echo in range(guide.length[0]):
             if loss(guide, echo) > _STRAY:
                 scratch.kept[count] = guide.positions[echo]
                 count += 1
@@ -209,8 +225,8 @@ def _extend(
 def _suspect(fit: Fit, rules: Rules, seed: IntArray) -> int:
     """At random, the position of an echo that others nearly stand in for, or -1 for none."""
     size, found, seen = len(fit.norms), -1, 0
-    weak = rules.doubt * (30 if fit.count[0] <= rules.expected else 3000)
-    for echo in range(fit.count[0]):
+    weak = rules.doubt * (30 if fit.length[0] <= rules.expected else 3000)
+    for echo in range(fit.length[0]):
         position, variance = fit.positions[echo], abs(fit.room[size + echo])
         crowded = variance * fit.norms[position] > _CROWDED
         if crowded and loss(fit, echo) < weak:
@@ -231,7 +247,7 @@ def _shake(fit: Fit, scratch: Scratch, centre: int) -> int:
         scratch.favour[n] = 0.3 + random(seed)
     count, share = 0, random(seed)
     reach = 2 + share * WINDOW
-    for echo in range(fit.count[0]):
+    for echo in range(fit.length[0]):
         position = fit.positions[echo]
         if random(seed) < share if centre < 0 else abs(position - centre) > reach:
             scratch.kept[count] = position
@@ -261,7 +277,7 @@ def find(fit: Fit, guide: Fit, frame: Frame, rules: Rules, scratch: Scratch) -> 
         while True:
             present = cost(fit, rules)
             if present < best_cost - 0.1:
-                best_cost, best_count, failures = present, fit.count[0], 0
+                best_cost, best_count, failures = present, fit.length[0], 0
                 explained = explains(fit, rules)
                 patience = rules.rounds
                 if explained:

@@ -9,7 +9,7 @@ from sparserx.model.design import Problem
 from sparserx.model.recovery.host_kernel import decode_block
 from sparserx.model.recovery.host_quick import QuickSolver
 from sparserx.model.recovery.host_rules import GUIDED_COHERENCE, is_large_and_easy, search_rules
-from sparserx.model.recovery.host_search import WINDOW, Scratch
+from sparserx.model.recovery.host_search import new_scratch
 from sparserx.model.recovery.host_support import new_fit
 
 __all__ = ["SparseSolver"]
@@ -87,9 +87,7 @@ class SparseSolver:
     def _search(self, z: FloatArray, echoes: FloatArray) -> FloatArray:
         """Fill `echoes`. Return each frame's cost and misfit, or zeros if it is explained."""
         fit, guide = new_fit(self._gram, self._capacity), new_fit(self._guide, self._capacity)
-        slots = np.zeros((2, self._capacity), np.int64)
-        choices = np.zeros((2, max(len(self._gram) + 1, WINDOW**2)))
-        scratch = Scratch(*np.ones((2, len(self._gram))), *choices, *slots, np.zeros(1, np.int64))
+        scratch = new_scratch(len(self._gram), self._capacity)
         failures = np.zeros((len(z), 2))
         step = max(_BLOCK_VALUES // self._views.shape[1], 128)
         for start in range(0, len(z), step):

@@ -6,7 +6,9 @@ same update then keeps the echoes' amplitudes and variances too.
 """
 
 import math
+from pathlib import Path
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import numpy as np
 from numba import njit
@@ -15,6 +17,7 @@ from sparserx.model.arrays import FloatArray, IntArray
 
 __all__ = [
     "OPTIONS",
+    "SOURCES",
     "Fit",
     "add",
     "amplitude",
@@ -32,7 +35,12 @@ __all__ = [
 
 # Kernels allocate nothing, so they can do without reference counts, which cost as much as the sums.
 OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "_nrt": False}
-compiled = njit(**OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+compiled = njit(**OPTIONS, **_INNER)
+
+SOURCES = crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("host_*.py")))))
+"""Numba's cache notices changes only to an entry point's own file. As the default of one of its
+arguments, this makes the cache notice changes to the others too."""
 
 _SPANNED = 1e-13
 """A column with less than this share of its power outside the fit adds only rounding error."""
@@ -53,7 +61,8 @@ class Fit(NamedTuple):
     feasible: FloatArray
     """The last amplitudes that were all positive."""
     positions: IntArray
-    count: IntArray
+    length: IntArray
+    """One number, as are the next two: how many echoes the fit has."""
     residual: FloatArray
     log_volume: FloatArray
     """The log determinant of the echoes' Gram matrix."""
@@ -70,7 +79,7 @@ def new_fit(gram: FloatArray, capacity: int) -> Fit:
         room=np.zeros(width),
         feasible=np.zeros(capacity),
         positions=np.zeros(capacity, np.int64),
-        count=np.zeros(1, np.int64),
+        length=np.zeros(1, np.int64),
         residual=np.zeros(1),
         log_volume=np.zeros(1),
     )
@@ -100,7 +109,7 @@ def load(fit: Fit, matches: FloatArray, energy: float, positions: IntArray, coun
         fit.match[n] = matches[n]
     for n in range(len(fit.norms)):
         fit.room[n] = fit.norms[n]
-    fit.count[0], fit.residual[0], fit.log_volume[0] = 0, energy, 0.0
+    fit.length[0], fit.residual[0], fit.log_volume[0] = 0, energy, 0.0
     for echo in range(count):
         position = positions[echo]
         if fit.room[position] > _SPANNED * fit.norms[position]:
@@ -109,7 +118,7 @@ def load(fit: Fit, matches: FloatArray, energy: float, positions: IntArray, coun
 
 @compiled
 def add(fit: Fit, position: int) -> None:
-    size, count = len(fit.norms), fit.count[0]
+    size, count = len(fit.norms), fit.length[0]
     width = size + count + 1
     row, column, match, room = fit.basis[count], fit.gram[position], fit.match, fit.room
     for n in range(size):
@@ -131,14 +140,14 @@ def add(fit: Fit, position: int) -> None:
         match[n] -= value.conjugate() * step
         room[n] -= power(value)
     match[position] = room[position] = 0
-    fit.positions[count], fit.feasible[count], fit.count[0] = position, 0, count + 1
+    fit.positions[count], fit.feasible[count], fit.length[0] = position, 0, count + 1
     fit.residual[0] -= power(step)
 
 
 @compiled
 def remove(fit: Fit, echo: int) -> None:
     """Reflect the basis so that only its last row needs this echo. The last echo fills the gap."""
-    size, last = len(fit.norms), fit.count[0] - 1
+    size, last = len(fit.norms), fit.length[0] - 1
     own, width = size + echo, size + last + 1
     lost, final, match, room = fit.basis[-1], fit.basis[last], fit.match, fit.room
     for n in range(width):
@@ -165,7 +174,7 @@ def remove(fit: Fit, echo: int) -> None:
         row[own] = row[width - 1]
     match[own], room[own] = match[width - 1], room[width - 1]
     fit.positions[echo], fit.feasible[echo] = fit.positions[last], fit.feasible[last]
-    fit.count[0] = last
+    fit.length[0] = last
     fit.residual[0] += power(step)
     fit.log_volume[0] += math.log(variance)
 
@@ -173,7 +182,7 @@ def remove(fit: Fit, echo: int) -> None:
 @compiled
 def strongest(fit: Fit, favour: FloatArray, positive: bool) -> int:
     """The position that would take most off the residual, after weighting by `favour`."""
-    best = 0
+    best: Any = 0
     for n in range(len(fit.norms)):
         score = favour[n] * gain(fit.match[n], fit.room[n], fit.norms[n], positive)
         # Positive floats order as their bits do, and an integer maximum is vectorised.
@@ -192,7 +201,7 @@ def loss(fit: Fit, echo: int) -> float:
 def weakest(fit: Fit) -> tuple[int, float]:
     """The echo that the fit would miss least, and its loss."""
     found, least = -1, 1e300
-    for echo in range(fit.count[0]):
+    for echo in range(fit.length[0]):
         lost = loss(fit, echo)
         if lost < least:
             found, least = echo, lost
@@ -207,13 +216,13 @@ def keep_positive(fit: Fit) -> None:
     """
     while True:
         first, reach = -1, 2.0
-        for echo in range(fit.count[0]):
+        for echo in range(fit.length[0]):
             target, start = amplitude(fit, echo).real, fit.feasible[echo]
             if target <= 0:
                 share = start / (start - target) if start > 0 else 0.0
                 if share < reach:
                     first, reach = echo, share
-        for echo in range(fit.count[0]):
+        for echo in range(fit.length[0]):
             gap = amplitude(fit, echo).real - fit.feasible[echo]
             fit.feasible[echo] += min(reach, 1.0) * gap
         if first < 0:

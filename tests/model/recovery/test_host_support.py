@@ -12,7 +12,7 @@ def toggle_all(fit, matches, energy, moves):
     load(fit, matches, energy, moves, 0 * len(moves))
     for position in moves:
         found = -1
-        for echo in range(fit.count[0]):
+        for echo in range(fit.length[0]):
             if fit.positions[echo] == position:
                 found = echo
         if found < 0:
@@ -28,7 +28,7 @@ def test_adding_and_removing_echoes_keeps_the_least_squares_fit(moves):
     fit = new_fit(columns.conj().T @ columns, 8)
     toggle_all(fit, columns.conj().T @ frame, np.vdot(frame, frame).real, np.array(moves))
 
-    count = fit.count[0]
+    count = fit.length[0]
     positions = fit.positions[:count]
     assert set(positions) == {position for position in moves if moves.count(position) % 2}
     chosen = columns[:, positions]
