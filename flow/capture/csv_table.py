@@ -16,13 +16,16 @@ __all__ = ["Table", "even_step", "read_table"]
 _SECONDS = {"s": 1, "sec": 1, "second": 1, "seconds": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6}
 _SECONDS |= {"μs": 1e-6, "ns": 1e-9, "ps": 1e-12}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|#+$)")
+"""A spreadsheet's errors start with the same mark."""
+_TIME = re.compile(r"\btime|^t\b|\bseconds?\b")
 _Row = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
 class Table:
     values: FloatArray
-    """Without titles, headings, or a first column of labels, row numbers or times."""
+    """Without titles, headings, or columns of labels, remarks, row numbers or times."""
     time_axis: int | None
     sample_rate: float | None
     notes: dict[str, str]
@@ -36,16 +39,13 @@ def read_table(path: Path) -> Table:
     lines = text.replace("\N{MINUS SIGN}", "-").splitlines()
     delimiter = _delimiter(lines)
     numbers = _Numbers(path, lines, delimiter)
-    heading: list[str] = []
+    headings: list[list[str]] = []
     rows: list[FloatArray] = []
-    skip = 0
     for line, cells in _rows(lines, delimiter):
-        if not rows:
-            if numbers.is_heading(cells):
-                heading = cells
-                continue
-            skip = numbers.labels
-        rows.append(numbers.row(line, cells, skip))
+        if not rows and numbers.is_heading(cells):
+            headings.append(cells)
+            continue
+        rows.append(numbers.row(line, cells))
         if len(rows[-1]) != len(rows[0]):
             raise InputError(
                 f"line {line} of {path} has {len(rows[-1])} values, where the first row has "
@@ -53,7 +53,13 @@ def read_table(path: Path) -> Table:
             )
     if not rows:
         raise InputError(f"{path} holds no row of numbers")
-    return _without_counters(np.array(rows), heading[skip:], labelled=bool(skip))
+    # A column's name and its unit may be on separate rows.
+    full = [cells[numbers.columns] for cells in headings if len(cells) == numbers.width]
+    names = [" ".join(column).lower() for column in zip(*full, strict=True)]
+    table = _without_counters(np.array(rows), names, headed=bool(headings))
+    if len(rows[0]) < numbers.width:
+        table.notes["text columns"] = "left out"
+    return table
 
 
 def even_step(values: FloatArray) -> float | None:
@@ -82,7 +88,7 @@ def _rows(lines: list[str], delimiter: str) -> Iterator[_Row]:
     for cells in reader:
         while cells and not cells[-1].strip():
             cells.pop()
-        if cells and not cells[0].startswith("#"):
+        if cells and not _COMMENT.match(cells[0]):
             yield reader.line_num, cells
 
 
@@ -96,10 +102,11 @@ class _Numbers:
         rows = [cells for cells in rows if self._numbers(cells) > len(cells) / 2 - 0.5]
         rows = rows[len(rows) // 4 :]
         self.width = int(np.median([len(cells) for cells in rows] or [0]))
-        self.labels = 0
-        while rows and not any(self._numbers(cells[self.labels :][:1]) for cells in rows):
-            self.labels += 1
-        values = [cell.strip() for cells in rows for cell in cells[self.labels :]]
+        numeric = [i for i in range(self.width) if any(self._numbers(c[i : i + 1]) for c in rows)]
+        first, last = (numeric[0], numeric[-1] + 1) if numeric else (0, self.width)
+        self.columns = slice(first, last if last < self.width else None)
+        """Those between any labels and any remarks."""
+        values = [cell.strip() for cells in rows for cell in cells[self.columns]]
         marked = [cell for cell in values if re.search(r"\d[.,]\d", cell)]
         self.commas = any("," in cell for cell in marked)
         if marked and all(map(_GROUPED.fullmatch, marked)) and (self.commas or delimiter == ";"):
@@ -112,15 +119,18 @@ class _Numbers:
 
     def is_heading(self, cells: list[str]) -> bool:
         """A row of data with one bad cell is not a heading, and must not be dropped as one."""
-        texts = len(cells[self.labels :]) - self._numbers(cells[self.labels :])
-        if len(cells) <= self.labels or texts >= (len(cells) - self.labels) / 2:
+        inner = cells[self.columns]
+        texts = len(inner) - self._numbers(inner)
+        if 2 * texts >= len(inner) + self._numbers(inner[:1]):
             return True
         counted = [cell.strip() for cell in cells[1:]]
         numbered = any(counted == [str(i + n) for i in range(len(counted))] for n in (0, 1, 2))
-        return (texts > 0 and len(cells) != self.width) or (numbered and len(cells) > 8)
+        if texts:
+            return numbered or len(cells) != self.width
+        return numbered and len(cells) > 8
 
-    def row(self, line: int, cells: list[str], skip: int) -> FloatArray:
-        cells = cells[skip:]
+    def row(self, line: int, cells: list[str]) -> FloatArray:
+        cells = cells[self.columns]
         if self.commas:
             if mixed := next((cell for cell in cells if "." in cell), None):
                 raise InputError(
@@ -136,11 +146,10 @@ class _Numbers:
             column = values.index(None)
             what = f'"{cells[column][:40]}", not a number' if cells[column].strip() else "empty"
             raise InputError(
-                f"line {line} of {self.path}: column {column + skip + 1} is {what}; "
+                f"line {line} of {self.path}: column {column + self.columns.start + 1} is {what}; "
                 "correct or remove it"
             )
-        row = np.array(values)
-        return row if row.imag.any() or "j" in cells[0] else row.real
+        return np.array(values)
 
     @staticmethod
     def _numbers(cells: list[str]) -> int:
@@ -148,21 +157,25 @@ class _Numbers:
 
 
 def _number(cell: str) -> complex | None:
+    # Only a complex number may have brackets: round a real one, they may mean a minus sign.
+    imaginary = re.search(r"\d[ij]\)?\s*$", cell)
     try:
-        return complex(re.sub(r"(?<=\d)i\b", "j", cell)) if cell.strip() not in "jJ" else None
+        return complex(cell.replace("i", "j")) if imaginary else float(cell)
     except ValueError:
         return None
 
 
-def _without_counters(values: FloatArray, heading: list[str], labelled: bool) -> Table:
-    """Drop a first column that counts the rows or gives their times."""
-    notes = {"first column": "labels, left out"} if labelled else {}
-    step = even_step(values[:, 0]) if values.shape[1] > 1 else None
-    name = heading[0].lower() if heading else ""
-    if step is None or (not heading and step.is_integer()):
-        return Table(values, None, None, notes)
+def _without_counters(values: FloatArray, names: list[str], headed: bool) -> Table:
+    """Drop a column that counts the rows or gives their times."""
+    timed = [i for i, name in enumerate(names) if _TIME.search(name)]
+    named = len(timed) == 1
+    column = timed[0] if named else 0
+    step, rest = even_step(values[:, column].real), np.delete(values, column, axis=1)
+    name, key = names[column] if names else "", f"column {column + 1}"
+    if not rest.size or (not named and (step is None or (step.is_integer() and not headed))):
+        return Table(values, None, None, {})
+    if step is None or (step.is_integer() and not named and "sample" not in name):
+        return Table(rest, None, None, {key: "numbers or time stamps of the rows, left out"})
     unit = next((word for word in re.findall(r"[^\W\d_]+", name) if word in _SECONDS), None)
-    if unit is None and step.is_integer() and not re.search(r"time|sample|^t$", name):
-        return Table(values[:, 1:], None, None, {"first column": "row numbers, left out"})
     rate = float(f"{1 / (step * _SECONDS[unit]):.7g}") if unit else None
-    return Table(values[:, 1:], 0, rate, {"first column": "times, so each column is a trace"})
+    return Table(rest, 0, rate, {key: "times, so each of the others is a trace"})

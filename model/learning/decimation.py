@@ -21,6 +21,8 @@ from sparserx.model.recovery.linear import wiener_matrix
 __all__ = ["design_decimation", "words_of"]
 
 _JUDGING_FRAMES = 200
+_OTHER_PERIOD = 1.03
+"""The frame's own Fourier bins are kept unless other tones are better by more than chance."""
 
 
 def words_of(front_end: FrontEnd, frames: FloatArray) -> FloatArray:
@@ -54,6 +56,7 @@ def design_decimation(
         words = words_of(front_end, some)
         for lags in priors:
             error = np.linalg.norm(some - words @ wiener_matrix(front_end, lags).T)
+            error *= 1 if len(original.taps) == signal.samples else _OTHER_PERIOD
             if best is None or error < best[0]:
                 best = float(error), front_end, lags
     assert best is not None

@@ -48,7 +48,10 @@ def baseline(frames: FloatArray) -> float:
     clear = ~_windows(clipped_samples(frames)).any(axis=1)
     windows = windows[clear] if clear.any() else windows
     spread = windows.var(axis=1)
-    return float(np.median(windows[spread <= np.quantile(spread, 0.2)].mean(axis=1)))
+    levels = windows[spread <= np.quantile(spread, 0.2)].mean(axis=1)
+    # A signal that never falls silent is flattest at its crests, which lie far apart.
+    scatter, swing = (np.ptp(np.quantile(values, [0.25, 0.75])) for values in (levels, windows))
+    return float(np.median(windows if scatter > 0.5 * swing > 0 else levels))
 
 
 def power_spectrum(frames: FloatArray, size: int) -> FloatArray:

@@ -14,6 +14,8 @@ __all__ = ["Row", "Verdict", "judge"]
 _LEVEL_DB = -15
 _BINS_PER_ECHO = 8
 """Locating an echo takes about four outputs, so fewer bins than this leave little to gain."""
+_PROOF_DB = 6
+"""A capture that sparse recovery rebuilds this much better than decimation is sparse anyway."""
 
 
 class Row(Record):
@@ -45,12 +47,13 @@ def judge(
 ) -> Verdict:
     """A capture is sparse if echoes describe it with far fewer numbers than Fourier bins do."""
     echoes, bins, level_db = _description_lengths(learned.signal, spread_out(frames, 60))
-    sparse = not learned.measured or (level_db < -3 and bins >= _BINS_PER_ECHO * echoes)
+    score = {row.method: row.waveform_db for row in rows}
+    concise = level_db < -3 and bins >= _BINS_PER_ECHO * echoes
+    sparse = not learned.measured or concise or score["sparse"] < score["decimation"] - _PROOF_DB
     evidence = f"{echoes:.0f} echoes a frame explain it to {level_db:.0f} dB, which takes {bins} "
     evidence += "Fourier coefficients"
     if not learned.measured:
         evidence = f"{learned.signal.prior.echoes} echoes a frame explain it down to the noise"
-    score = {row.method: row.waveform_db for row in rows}
     outcome = "The design uses sparse recovery"
     if chosen == "decimation":
         outcome = (

@@ -45,6 +45,7 @@ def table(tmp_path):
         _each_line("{},,"),
         _each_line('"{}"', GERMAN).replace(";", '","'),
         _each_line("shot {i},{}"),
+        _each_line("{},checked"),
         ",a,b,c\n" + _each_line("{i},{}"),
     ],
 )
@@ -62,8 +63,16 @@ def test_a_heading_of_column_numbers_is_not_a_trace(table):
     assert_array_equal(table(text).values, values)
 
 
-def test_a_column_of_times_gives_the_axis_and_the_rate(table):
-    found = table("Time (us),a,b,c\n" + _each_line("0.{i},{}"))
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Time (us),a,b,c\n" + _each_line("0.{i},{}"),
+        "x-axis,1,2,3\nsecond,Volt,Volt,Volt\n" + _each_line("{i}e-7,{}"),
+        "a,b,c,time_ns\n" + _each_line("{},{i}00"),
+    ],
+)
+def test_a_column_of_times_gives_the_axis_and_the_rate(text, table):
+    found = table(text)
     assert (found.values.tolist(), found.time_axis, found.sample_rate) == (VALUES, 0, 1e7)
 
 
@@ -80,6 +89,8 @@ def test_complex_cells(table):
     [
         (CLEAN.replace("-1.25", "n/a"), 'line 1 .* column 2 is "n/a"'),
         (CLEAN.replace("0.75", ""), "line 2 .* column 2 is empty"),
+        (CLEAN.replace("-4.5", "(4.5)"), r'line 2 .* column 3 is "\(4.5\)"'),
+        (CLEAN.replace("-0.25", "#DIV/0!"), 'line 3 .* column 1 is "#DIV/0!"'),
         (CLEAN + "1,2\n", "line 5 .* has 2 values"),
         (CLEAN + "Total,9,9\n", 'line 5 .* "Total"'),
         ("1.234;12;7\n-2.048;5;999\n", "thousands separator"),

@@ -88,6 +88,11 @@ def test_the_silence_between_positive_echoes_is_the_baseline_and_not_clipping():
     assert baseline(frames + 100) == 100
 
 
+def test_a_signal_that_is_never_silent_has_its_middle_for_a_baseline():
+    phases = np.random.default_rng(0).uniform(0, 7, (60, 1))
+    assert abs(baseline(1000 * np.sin(0.3 * np.arange(256) + phases))) < 20
+
+
 def test_a_given_pulse_is_only_scaled():
     frames, pulse = lidar(60, np.random.default_rng(5)) - 210.0, lidar_pulse(np.arange(-5, 12))
     signal = learn_signal(frames, SignalOptions(), pulse=7 * pulse).signal
