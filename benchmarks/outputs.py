@@ -47,7 +47,8 @@ def main() -> None:
 
 `python -m benchmarks.outputs`. The pulse is learned blindly from 100 frames. The ADC is the case's,
 and taps and outputs have 16 bits. A design succeeds when 99.5% of {FRAMES:,} unseen frames
-each reach -50 dB. One missed frame is enough to raise the pooled error to about -35 dB.
+each reach -50 dB. One missed frame is enough to raise the pooled error to about -35 dB. A few
+dozen skew the one scale that is fitted to the whole set, and then no frame reaches -50 dB.
 
 Target: `sharp` and `smooth` succeed at 23 outputs. The LS-MBD paper reports 47, in floating point.
 
