@@ -5,7 +5,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from sparserx.hdl.core.messages import Messages, fields_of, send
-from sparserx.hdl.core.pipeline import Pipeline
+from sparserx.hdl.core.pipeline import Pipeline, any_of
 from sparserx.hdl.core.shape import BACK, MODEL, TRANSFORM, CoreShape
 from sparserx.hdl.core.stores import STEP, Ram, Stores
 from sparserx.hdl.queue import Queue
@@ -103,11 +103,10 @@ class Control(wiring.Component):
             sparse=p.echoes <= settings["most_echoes"],
         )
         p.step(limits=[p.first_peak + settings[f"{n}_relative"] for n in ("residual", "movement")])
-        fits = (p.level <= settings["residual_absolute"]) | (p.level <= p.limits[0])
-        settled = (p.moved <= settings["movement_absolute"]) | (p.moved <= p.limits[1])
         step = data.View(STEP, p.next)
         p.step(
-            converged=fits & settled & p.sparse,
+            fits=[p.level <= settings["residual_absolute"], p.level <= p.limits[0]],
+            settled=[p.moved <= settings["movement_absolute"], p.moved <= p.limits[1]],
             sigma=Mux(step.from_peak[0], p.first_peak, p.level) + step.width,
             waited=(p.patience != 0) & (p.streak + 1 >= p.patience),
             moves_on=p.taken + 1 == step.times,
@@ -115,13 +114,14 @@ class Control(wiring.Component):
 
     def _advance(self, p: Pipeline, settings: dict[str, Value]) -> None:
         step, begins = data.View(STEP, p.next), p.new | p.stepped
-        done = p.stepped & (p.final | p.converged & p.waited)
-        streak = Mux(p.converged, p.streak + (p.streak != MAX_PATIENCE), 0)
+        converged = any_of(p.fits) & any_of(p.settled) & p.sparse
+        done = p.stepped & (p.final | converged & p.waited)
+        streak = Mux(converged, p.streak + (p.streak != MAX_PATIENCE), 0)
         wraps = p.step_address == settings["last_step"]
         following = Mux(wraps, settings["repeat_from"], p.step_address + 1)
         p.step(
             done=done,
-            flags=p.flags | Mux(done & ~p.converged, Status.NOT_CONVERGED.value, 0),
+            flags=p.flags | Mux(done & ~converged, Status.NOT_CONVERGED.value, 0),
             sigma=Mux(p.sigma > step.floor, p.sigma, step.floor),
             step_address=Mux(begins & p.moves_on, following, p.step_address),
             taken=Mux(begins, Mux(p.moves_on, 0, p.taken + 1), p.taken),

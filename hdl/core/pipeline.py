@@ -48,6 +48,7 @@ class Multipliers:
         if cost <= self._left:
             self._left -= cost
             operands = registered(m, word, f"{name}_a"), registered(m, factor, f"{name}_b")
+            operands[0].attrs["sparserx_copy"] = 1
             return registered(m, operands[0] * operands[1], name)
         terms = [Mux(bit, word, 0) << place for place, bit in enumerate(factor)]
         terms[-1] = -terms[-1]
