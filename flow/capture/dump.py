@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from sparserx.flow.capture.formats import release
 from sparserx.model.arrays import IntArray
 from sparserx.model.errors import InputError
 from sparserx.model.fixed.arithmetic import limits
@@ -42,6 +43,7 @@ class Dump:
         for start in range(0, len(self.octets), step):
             words = self._signed(self.octets[start : start + step], start).swapaxes(1, 2)
             words = words.reshape(-1, *words.shape[2:])
+            release(self.octets)
             if self.status is None:
                 at_limit = np.isin(words, limits(self.word_bits)).any(axis=(1, 2))
                 yield words, at_limit * int(Status.SATURATED)

@@ -1,5 +1,6 @@
 """One thin reader for each kind of file. Large arrays stay on disk where the format allows."""
 
+import mmap
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from sparserx.flow.capture.csv_table import read_table
 from sparserx.model.design.adc import Layout
 from sparserx.model.errors import InputError
 
-__all__ = ["Contents", "is_self_describing", "read_file", "reading"]
+__all__ = ["Contents", "is_self_describing", "read_file", "reading", "release"]
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,15 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         # Each library has its own ways of failing on a damaged file.
         reason = str(error).split(". ")[0].splitlines()[:1] or [type(error).__name__]
         raise InputError(f"{path} cannot be read as {kind}: {reason[0]}") from None
+
+
+def release(array: Any) -> None:
+    """Let go of the pages that have been read, if an array maps a file, so memory stays flat."""
+    # A caller's own writable map may hold changes that are not in its file.
+    while isinstance(array, np.ndarray) and not array.flags.writeable:
+        array = array.base
+    if isinstance(array, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        array.madvise(mmap.MADV_DONTNEED)
 
 
 def _npy(path: Path) -> Contents:

@@ -45,7 +45,7 @@ def draw_capture(found: Inspection) -> "Figure":
     spectrum.axvspan(found.band[0] * unit, found.band[1] * unit, alpha=0.12, label="occupied")
     spectrum.axhline(20 * np.log10(found.noise_rms), color="grey", linestyle=":", label="noise")
     spectrum.set(title="Mean spectrum", xlabel=label, ylabel="dB")
-    spectrum.legend(frameon=False)
+    spectrum.legend(frameon=False, loc="center")
     return figure
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sparserx.flow.capture.formats import Contents
+from sparserx.flow.capture.formats import Contents, release
 from sparserx.flow.capture.time_axis import find_time_axis
 from sparserx.model.arrays import FloatArray, IntArray
 from sparserx.model.design.adc import Layout
@@ -27,6 +27,7 @@ class Traces:
     """With the variable and time axis that were used."""
     inferred: dict[str, str]
     _rows: Callable[[int, int], FloatArray]
+    _array: Any
 
     def chunks(self, gate: tuple[int, int] | None = None) -> Iterator[tuple[int, FloatArray]]:
         """Each run of gated traces, after the number of its first. A NaN or infinity is refused."""
@@ -46,6 +47,7 @@ class Traces:
                     f"{start + frame}, sample {first + sample}, counted from 0; repair or remove it"
                 )
             yield start, values
+            release(self._array)
 
     def take(self, numbers: IntArray, gate: tuple[int, int] | None = None) -> FloatArray:
         """The traces with these sorted numbers."""
@@ -116,7 +118,7 @@ def find_traces(
     count, samples, rows = _rows(array, axis % array.ndim)
     if layout.period is not None:
         count, samples, rows = _cut(path, rows(0, count), layout)
-    return Traces(path, count, samples, layout, inferred, rows)
+    return Traces(path, count, samples, layout, inferred, rows, array)
 
 
 def _paired(path: Path, array: Any, axis: int) -> tuple[Any, int]:

@@ -103,8 +103,8 @@ def _estimates(
         found["echoes"] = f"up to {prior.echoes} in a frame"
     if options.amplitudes is None:
         found["amplitudes"] = prior.amplitudes
-    found["echo size"] = f"{prior.rms:.4g} codes rms"
-    found["noise"] = f"{signal.noise_rms:.3g} codes rms"
-    rest = f"clutter of {signal.clutter_rms:.3g} codes rms" if signal.clutter_rms else "only noise"
+    found["echo size"] = f"{prior.rms:,.5g} codes rms"
+    found["noise"] = f"{signal.noise_rms:,.4g} codes rms"
+    rest = f"clutter of {signal.clutter_rms:,.4g} codes rms" if signal.clutter_rms else "only noise"
     found["fit"] = f"{prior.echoes} echoes a frame leave {fit_db:.1f} dB: {rest}"
     return found

@@ -1,5 +1,7 @@
 """The two public captures, through their example specs."""
 
+import runpy
+
 import numpy as np
 import pytest
 
@@ -56,6 +58,19 @@ def test_ultrasound_thickness_on_every_pulse_echo_trace(quarter, block):
     assert len(truth) == 32
     assert np.median(truth) == pytest.approx(39.3, abs=0.05)
     assert abs(captures.listed_thickness(quarter, codes) - truth).max() <= 0.13
+
+
+def test_the_tutorial_ends_at_the_thickness_that_it_prints(cli, design_file, data_folder, tmp_path):
+    capture, design = (
+        data_folder / "ultrasound/contact_notch_aluminium.mat",
+        design_file(ULTRASOUND),
+    )
+    words, listed, traces = (tmp_path / name for name in ("z.npy", "echoes.csv", "traces.npy"))
+    cli("compress", design, capture, "-o", words)
+    cli("recover", design, words, "-o", listed, "--waveform", traces)
+    main = runpy.run_path(captures.EXAMPLES / "thickness.py")["main"]
+    printed = main(capture, listed, traces, tmp_path / "thickness.png")
+    assert printed in (captures.EXAMPLES.parent / "docs/tutorial.md").read_text(encoding="utf-8")
 
 
 def test_ultrasound_is_sparse_and_beats_its_rivals(quarter):
