@@ -26,7 +26,7 @@ def gaussian_design():
 
 CORES = {
     "`sharp`": (lambda: sparserx.design("sharp"), 28, "ecp5-25k-6", -50),
-    "32 x 128": (gaussian_design, 41, "ecp5-45k-6", -40),
+    "32 x 128": (gaussian_design, 61, "ecp5-45k-6", -40),
     "3 x 5": (lambda: sparserx.design(SEPARATION), 55, "ecp5-85k-6", None),
 }
 

@@ -17,6 +17,25 @@ from sparserx.model.status import Status
 __all__ = ["Control"]
 
 
+class _Mailbox(wiring.Component):
+    """A `Queue` that never holds more than one message."""
+
+    def __init__(self, layout: data.StructLayout) -> None:
+        ports = stream.Signature(layout, always_ready=True), stream.Signature(layout)
+        super().__init__({"i": In(ports[0]), "o": Out(ports[1])})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.d.sync += self.o.valid.eq(self.i.valid | self.o.valid & ~self.o.ready)
+        with m.If(self.i.valid):
+            m.d.sync += self.o.p.eq(self.i.p)
+        return m
+
+
+def _queue(layout: data.StructLayout, slots: int) -> Queue | _Mailbox:
+    return Queue(layout, slots) if slots > 1 else _Mailbox(layout)
+
+
 class Control(wiring.Component):
     """Answers each new frame and each ended pass with that frame's next job, or finishes it.
 
@@ -70,7 +89,7 @@ class Control(wiring.Component):
     def _events(self, m: Module) -> Pipeline:
         """Ended passes, with new frames in the gaps between them."""
         shape, summary = self._shape, self.summary
-        m.submodules.starts = starts = Queue(self._messages.start, shape.slots)
+        m.submodules.starts = starts = _queue(self._messages.start, shape.slots)
         wiring.connect(m, wiring.flipped(self.start), starts.i)
         m.d.comb += starts.o.ready.eq(~summary.valid)
         p, start = Pipeline(m, **fields_of(summary)), starts.o.p
@@ -136,7 +155,7 @@ class Control(wiring.Component):
         shape, step = self._shape, data.View(STEP, p.next)
         threshold, valid = p.sigma - CURVE_CENTRE, p.valid & p.begins
         send(m, self.setup, step, valid=valid, slot=p.slot, first=p.new, threshold=threshold)
-        m.submodules.jobs = jobs = Queue(self._messages.job, shape.slots)
+        m.submodules.jobs = jobs = _queue(self._messages.job, shape.slots)
         send(m, jobs.i.p, p)
         m.d.comb += jobs.i.valid.eq(p.valid & ~p.done)
         wiring.connect(m, jobs.o, wiring.flipped(self.job))

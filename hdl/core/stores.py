@@ -122,24 +122,39 @@ class Stores:
 
 
 class Ram:
-    """Working memory. No block reads a word in the clock that writes it."""
+    """Working memory. No block reads a word in the clock that writes it, or in the one before.
+
+    With no address bits it is a register.
+    """
 
     def __init__(self, m: Module, name: str, shapes: list[Any], address_bits: int) -> None:
         self._m = m
         self._layout = data.StructLayout({f"field_{n}": shape for n, shape in enumerate(shapes)})
-        self._memory = add_ram(m, name, self._layout.size, 1 << max(address_bits, 1))
+        self._word = Signal(self._layout.size, name=name, reset_less=True)
+        self._memory = None
+        if address_bits:
+            self._memory = add_ram(m, name, self._layout.size, 1 << address_bits)
 
     def write(self, address: Any, values: list[Any], enable: Any) -> None:
+        m = self._m
+        if self._memory is None:
+            with m.If(enable):
+                m.d.sync += self._assignments(self._word, values)
+            return
         port = self._memory.write_port()
-        fields = zip(self._fields(port.data), values, strict=True)
-        self._m.d.comb += [port.addr.eq(address), port.en.eq(enable)]
-        self._m.d.comb += [field.eq(value) for field, value in fields]
+        m.d.comb += [port.addr.eq(address), port.en.eq(enable)]
+        m.d.comb += self._assignments(port.data, values)
 
     def read(self, address: Any) -> list[Any]:
         """The fields at an address, one clock later."""
+        if self._memory is None:
+            return self._fields(self._word)
         port = self._memory.read_port()
         self._m.d.comb += port.addr.eq(address)
         return self._fields(port.data)
+
+    def _assignments(self, word: Signal, values: list[Any]) -> list[Any]:
+        return [field.eq(value) for field, value in zip(self._fields(word), values, strict=True)]
 
     def _fields(self, word: Signal) -> list[Any]:
         view = data.View(self._layout, word)

@@ -169,6 +169,14 @@ def test_frames_beyond_the_slots_wait_and_keep_their_order():
     assert_equal_to_model(simulate(block, words, status, stalls=0.2), core, words, status)
 
 
+def test_a_slow_core_holds_one_frame_at_a_time():
+    core = random_core(4, inputs=30, positions=40, form="Q").replace(iterations=2)
+    block = Sl0Core(core, multipliers=5)
+    assert block.plan.slots == 1
+    words, status = random_frames(core, 3, 0)
+    assert_equal_to_model(simulate(block, words[::-1], status), core, words[::-1], status)
+
+
 @pytest.mark.parametrize("stalls", [0, 0.6])
 def test_sparse_output_sends_the_non_zeros_and_ends_every_frame(stalls):
     core = random_core(6, positions=7)
