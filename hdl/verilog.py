@@ -12,7 +12,7 @@ __all__ = ["to_verilog"]
 _FIELD_ALIAS = re.compile(
     r"^  (wire (signed )?(\[-?\d+:0\] )?|assign )\\\S*[.\[]\S* ( = .*)?;\n", re.MULTILINE
 )
-"""A name for a field of a structure, which nothing reads. Yosys can mistake `\\taps[3]` for a bit of
+"""A name for a structure's field, which nothing reads. Yosys can mistake `\\taps[3]` for a bit of
 `taps`, and an empty field is declared as `[-1:0]`."""
 _READ_REGISTER = re.compile(r"^  reg (?:\[\d+:0\] )?(_\d+_);\n", re.MULTILINE)
 """A RAM's output register, the only kind with no initial value. Nothing depends on that value, but

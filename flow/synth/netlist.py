@@ -36,6 +36,7 @@ def synthesise(build: Build, target: Target, board: Board | None, progress: Prog
     script = [
         f"read_verilog {' '.join(name for name in texts if name.endswith('.v'))}",
         f"setattr -mod -set keep_hierarchy 1 {manifest.name}",
+        *target.family.preparation,
         f"{target.family.synthesis} -top {top}",
         "write_json netlist.json",
         f"select {manifest.name}",

@@ -23,6 +23,9 @@ class Family:
     pack: tuple[str, str, str] = ("", "", "")
     """nextpnr's option that writes the layout, and the program and the suffix of a bitstream."""
     default_mhz: float = 100
+    placer: tuple[str, ...] = ()
+    preparation: tuple[str, ...] = ()
+    """Yosys commands that come before `synthesis`."""
 
 
 _ECP5 = Family(
@@ -32,6 +35,10 @@ _ECP5 = Family(
     "lpf",
     "--lpf-allow-unconstrained",
     ("--textcfg", "ecppack", "bit"),
+    # The default placer leaves registers far from their multipliers, and costs 10 to 20%.
+    placer=("--placer", "static"),
+    # Each multiplier has its own copy of a shared operand, and Yosys would merge the copies.
+    preparation=("proc", "setattr -set keep 1 a:sparserx_copy %ci1:+[Q] t:$dff %i"),
 )
 _ICE40 = Family(
     "ice40",

@@ -65,7 +65,7 @@ def route(netlist: Path, target: Target, constraints: str, seed: int, *, pack: b
     """
     family, package = target.family, _package(target)
     layout, packer, _ = family.pack
-    options = [*target.device, "--json", "netlist.json", "--report", "report.json"]
+    options = [*target.device, *family.placer, "--json", "netlist.json", "--report", "report.json"]
     options += [
         f"--{family.constraints}",
         "constraints",

@@ -103,8 +103,9 @@ class Compressor(wiring.Component):
             codes = zip(beat.data[channel], self.offset, strict=True)
             sample = Cat((code - offset)[: shape.sample.width] for code, offset in codes)
             sample = registered(m, sample, f"centred_{channel}")
+            line = delay_line(m, Mux(idle, 0, sample), TapStore.latency - 1, f"sample_{channel}")
             m.d.comb += [
-                lanes.sample.eq(registered(m, Mux(idle, 0, sample), f"sample_{channel}")),
+                lanes.sample.eq(line[-1]),
                 lanes.clear.eq(clear),
                 lanes.taps.eq(taps.taps),
             ]

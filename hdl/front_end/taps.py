@@ -35,7 +35,7 @@ class TapStore(wiring.Component):
         load: writes the tables of a reloadable front end.
     """
 
-    latency = 2
+    latency = 3
 
     def __init__(self, shape: FrontEndShape) -> None:
         self._shape = shape
@@ -95,21 +95,23 @@ class TapStore(wiring.Component):
         return registered(m, read.data, f"tap_{lane}")
 
     def _pass_along(self, m: Module, tap: Value) -> list[Value]:
+        """Each lane's tap leaves from a plain register, which can sit beside its multiplier."""
         shape, stride = self._shape, self._shape.design.filter.stride
-        valid = delay_line(m, self.valid, self.latency + shape.lanes - 1, "valid")
-        clear = delay_line(m, self.clear, self.latency + shape.lanes - 1, "clear")
-        taps = [tap]
+        valid, clear = (
+            delay_line(m, flag, self.latency + shape.lanes - 2, flag.name)[self.latency - 1 :]
+            for flag in (self.valid, self.clear)
+        )
+        taps = [registered(m, tap, "lane_0")]
         for lane in range(1, shape.lanes):
-            tap = registered(m, tap, f"tap_for_{lane}")
-            lags = stride * (lane - 1) + np.arange(1, stride + 1)
+            tap, lags = taps[-1], stride * (lane - 1) + np.arange(1, stride + 1)
             for age, first in enumerate(stored_taps(shape.design, lags).tolist()):
                 older = Signal(len(tap), name=f"tap_{lane}_{age}", reset_less=True)
-                with m.If(clear[self.latency + lane]):
+                with m.If(clear[lane]):
                     m.d.sync += older.eq(shape.tap.const(first))
-                with m.Elif(valid[self.latency + lane]):
+                with m.Elif(valid[lane]):
                     m.d.sync += older.eq(tap)
                 tap = older
-            taps.append(tap)
+            taps.append(registered(m, tap, f"lane_{lane}"))
         return taps
 
     def elaborate(self, platform: object) -> Module:
@@ -121,7 +123,7 @@ class TapStore(wiring.Component):
         if short and shape.passes == 1 and not shape.reloadable:
             taps = self._pass_along(m, self._table(m, 0, table[:, 0], row))
         else:
-            rows = delay_line(m, row, shape.lanes - 1, "row")
+            rows = delay_line(m, row, shape.lanes, "row")[1:]
             taps = [self._table(m, lane, table[:, lane], row) for lane, row in enumerate(rows)]
         m.d.comb += [self.taps[lane].eq(tap) for lane, tap in enumerate(taps)]
         return m
