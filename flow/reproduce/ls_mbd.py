@@ -19,7 +19,11 @@ from sparserx.model.progress import Progress, silent
 __all__ = ["FULL", "QUICK", "Budget", "run", "run_budgets"]
 
 _QUICK = Budget(
-    outputs=(WARM_START,), lista_epochs=20, pulse_epochs=20, printed_pulse_epochs=0, our_outputs=()
+    outputs=(WARM_START,),
+    lista_epochs=20,
+    pulse_epochs=20,
+    printed_pulse_epochs=0,
+    our_outputs=(WARM_START,),
 )
 QUICK = {
     # Even a random filter succeeds on the sharp pulse, so the time goes to the other.
@@ -53,7 +57,7 @@ def run(
 def run_budgets(
     folder: Path, budgets: dict[str, Budget], *, seed: int = 0, progress: Progress = silent
 ) -> Reproduction:
-    """The experiments for each named pulse. Every budget must include 47 outputs."""
+    """The experiments for each named pulse. Every budget must include 47 among both its sizes."""
     studies = [Study(name, budget, folder, seed, progress) for name, budget in budgets.items()]
     outcomes = [evaluate(study) for study in studies]
     tables = {

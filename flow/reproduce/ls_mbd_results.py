@@ -43,7 +43,7 @@ class Outcome:
 def evaluate(study: Study) -> Outcome:
     """A row for each method and size, and each method's time at 47 outputs."""
     results, run_times, found = [], [], np.empty(0)
-    sizes = (*study.budget.outputs, *study.budget.our_outputs)
+    sizes = sorted({*study.budget.outputs, *study.budget.our_outputs}, reverse=True)
     for done, outputs in enumerate(sizes):
         study.progress("Testing", done, len(sizes))
         for method, (decode, settings) in _decoders(study, outputs).items():
@@ -68,8 +68,9 @@ def _decoders(study: Study, outputs: int) -> dict[str, tuple[Callable[[], FloatA
             decoders[method] = partial(receiver.recover, frames), settings
         run = study.budget.outputs.index(outputs)
         decoders["LS-MBD-L"] = lambda: study.lista[0].recover(frames)[run], {}
-    ours = our_design(study, outputs)
-    decoders[OURS] = partial(HostDecoder(ours.problem).decode, our_words(study, ours)), {}
+    if outputs in study.budget.our_outputs:
+        ours = our_design(study, outputs)
+        decoders[OURS] = partial(HostDecoder(ours.problem).decode, our_words(study, ours)), {}
     return decoders
 
 

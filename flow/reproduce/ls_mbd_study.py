@@ -55,8 +55,7 @@ class Budget:
     trials: int = 10
     test_sets: int = 20
     validation_sets: int = 5
-    our_outputs: tuple[int, ...] = (30, 23)
-    """Further sizes, which only our design tries."""
+    our_outputs: tuple[int, ...] = (*outputs, 30, 23)
     filter_unfoldings: tuple[Unfolding, ...] = (FILTER_UNFOLDING,)
     """Each filter is trained once for each of these, and validation chooses among them."""
 

@@ -21,7 +21,7 @@ SMALL = Budget(
     trials=2,
     test_sets=4,
     validation_sets=1,
-    our_outputs=(),
+    our_outputs=(47,),
 )
 
 
