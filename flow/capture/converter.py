@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparserx.flow.capture.options import CaptureOptions
-from sparserx.model.arrays import FloatArray, IntArray, split_parts
+from sparserx.model.arrays import FloatArray, IntArray, join_parts, split_parts
 from sparserx.model.design import Adc
 from sparserx.model.errors import InputError
 from sparserx.model.fixed.arithmetic import limits, signed_bits
@@ -116,10 +116,10 @@ def _container(frames: FloatArray, step: float) -> _Container:
 
 def _rails(ungated: FloatArray, origin: float, step: float, low: int, high: int) -> range | None:
     """The ADC's whole range in steps, where clipping shows it."""
-    ungated = np.nan_to_num(ungated, posinf=0, neginf=0)
-    if not clipped_samples(ungated.astype(np.result_type(ungated, float))).any():
+    parts = np.nan_to_num(split_parts(ungated).astype(float), posinf=0, neginf=0)
+    codes = np.rint((parts - origin) / step)
+    if not clipped_samples(join_parts(codes)).any():
         return None
-    codes = np.rint((split_parts(ungated) - origin) / step)
     low, high = min(low, int(codes.min())), max(high, int(codes.max()))
     half = 1 << (max(high + 1, -low, 2) - 1).bit_length()
     if (high - low + 1).bit_count() == 1:

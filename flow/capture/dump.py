@@ -46,7 +46,7 @@ class Dump:
             release(self.octets)
             if self.status is None:
                 at_limit = np.isin(words, limits(self.word_bits)).any(axis=(1, 2))
-                yield words, at_limit * int(Status.SATURATED)
+                yield words, np.where(at_limit, int(Status.SATURATED), 0)
             else:
                 yield words, self.status[start : start + step].repeat(channels)
 
@@ -73,7 +73,7 @@ def open_dump(path: Path, *, words: int, word_bits: int, parts: int, channels: i
         raise InputError(f"there must be at least one channel, not {channels}")
     shape = words, channels, parts, -(-word_bits // 8)
     beat = int(np.prod(shape[1:]))
-    status, notes = None, []
+    status, notes = None, list[str]()
     if path.suffix.lower() in _TEXT:
         octets, lasts, users = _read_text(path, beat)
         if lasts is not None:

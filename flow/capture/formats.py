@@ -90,7 +90,7 @@ def _npy(path: Path) -> Contents:
 
 
 def _npz(path: Path) -> Contents:
-    with np.lib.npyio.NpzFile(path) as archive:
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
         return Contents.of("", dict(archive))
 
 

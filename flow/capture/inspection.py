@@ -16,7 +16,7 @@ from sparserx.flow.capture.options import CaptureOptions
 from sparserx.flow.capture.traces import Traces, find_traces
 from sparserx.flow.capture.training import Capture, read_capture
 from sparserx.flow.files import check_output, replacing, write_text
-from sparserx.model.arrays import FloatArray, join_parts
+from sparserx.model.arrays import FloatArray, join_parts, split_parts
 from sparserx.model.design.compression import MAX_SAMPLES
 from sparserx.model.errors import InputError
 from sparserx.model.learning.pulse_levels import (
@@ -145,10 +145,8 @@ def _likely_gate(traces: Traces) -> tuple[tuple[int, int] | None, str | None]:
     """Past any transmit bang, and round the most power if the traces are too long."""
     if traces.count < 4 or traces.samples < 16:
         return None, None
-    frames = next(traces.chunks())[1] * 1.0
-    frames = (
-        frames - np.median(frames.real) - (1j * np.median(frames.imag) if frames.imag.any() else 0)
-    )
+    parts = split_parts(next(traces.chunks())[1])
+    frames = join_parts(parts - np.median(parts, axis=(0, 1)))
     start = transmit_bang(frames)
     if traces.samples - start > MAX_SAMPLES:
         length = MAX_SAMPLES // 2

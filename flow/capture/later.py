@@ -94,7 +94,7 @@ def open_codes(
     if variable is None and layout.variable in contents.variables:
         variable = layout.variable
     array = contents.variables[variable := choose_variable(path, contents, variable)]
-    lengths = (source.samples, samples) if source else (samples,)
+    lengths: tuple[int, ...] = (source.samples, samples) if source else (samples,)
     shape = array.shape
     if time_axis is None and layout.time_axis is not None and layout.time_axis < len(shape):
         # In a square array, only the first capture's axis can tell.

@@ -68,18 +68,22 @@ def choose_design(
 
     method = "sparse" if compression.learner == "ls-mbd" else compression.method
     fewest = _fewest_decimated(compression, learned.signal.samples, method, decimation_db)
+
+    def decimation_wins(design: Design) -> bool:
+        traces = _affordable(validation, design, _VALIDATION_WORK)
+        lead = _waveform_db(design, traces) - decimation_db(_sized(compression, design), traces)
+        return lead > _CORE_WORTH_DB or (fewest or design.outputs) < design.outputs
+
     sparse = None
     if method == "auto":
+        # The core is slow to train, so it waits until it is known to be wanted.
         with suppress(*[CheckError] * (fewest is not None)):
             sparse = build(compression=compression, core=None)
-        traces = _affordable(validation, sparse, _VALIDATION_WORK) if sparse else validation
-        if sparse is None or (fewest or sparse.outputs) < sparse.outputs:
+        method = "decimation" if sparse is None or decimation_wins(sparse) else "sparse"
+    if method == "sparse" and (sparse is None or core is not None):
+        tried, sparse = sparse, build(compression=compression, core=core)
+        if tried is not None and tried.front_end != sparse.front_end and decimation_wins(sparse):
             method = "decimation"
-        else:
-            lead = _waveform_db(sparse, traces) - decimation_db(_sized(compression, sparse), traces)
-            method = "decimation" if lead > _CORE_WORTH_DB else "sparse"
-    if method == "sparse":
-        sparse = build(compression=compression, core=core)
     if method == "decimation" and fewest is not None:
         compression = compression.replace(outputs=fewest)
     elif sparse is not None:
@@ -167,7 +171,7 @@ def _random(design: Design, frames: FloatArray, seed: int) -> Design:
 
 
 def _rows(rivals: dict[str, Design], traces: FloatArray, progress: Progress) -> list[Row]:
-    rows = []
+    rows: list[Row] = []
     for method, design in rivals.items():
         progress("Scoring held-out traces", len(rows), len(rivals))
         # A turned frame has echoes at its ends, which `edges = "inside"` rules out.

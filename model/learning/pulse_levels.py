@@ -34,7 +34,7 @@ def clipped_samples(frames: FloatArray) -> BoolArray:
         far = rail > np.ptp(parts) / 4 and piled.mean() < 0.2
         if far and piled.sum() >= 3 and (len(below) >= 8 or full):
             clipped |= piled
-    return clipped.any(axis=-1)
+    return clipped[..., 0] | clipped[..., -1]
 
 
 def _windows(frames: FloatArray) -> FloatArray:

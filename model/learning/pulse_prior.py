@@ -152,8 +152,8 @@ def _oriented(
         )
     # The fourth moment over the squared second is 1.8 for a uniform law and 3 for a Gaussian.
     flat = kind != "complex" and np.mean(power**2) < 2.3 * power.mean() ** 2
-    law = "uniform" if flat else "gaussian"
-    return pulse, Prior(amplitudes=kind, echoes=echoes, law=law, rms=np.sqrt(power.mean()))
+    prior = Prior(amplitudes=kind, echoes=echoes, rms=np.sqrt(power.mean()))
+    return pulse, prior.replace(law="uniform" if flat else "gaussian")
 
 
 def _placed(estimate: Estimate, signal: Signal, length: int | None, inside: bool) -> FloatArray:

@@ -8,6 +8,7 @@ them. The answer is the posterior mean. No position is favoured, so no scene is 
 
 import numpy as np
 from scipy.linalg import eigh, get_blas_funcs, get_lapack_funcs
+from threadpoolctl import threadpool_limits
 
 from sparserx.model.arrays import FloatArray
 from sparserx.model.design import Problem
@@ -48,9 +49,11 @@ class BayesDecoder:
     def decode(self, z: FloatArray) -> FloatArray:
         """(frames, positions) echoes from (frames, outputs) words."""
         echoes = np.zeros((len(z), self._matrix.shape[1]), self._type)
-        for i, words in enumerate(z.astype(self._type)):
-            if words.any():
-                echoes[i] = self._solve(self._whiten @ words)
+        # NumPy's and SciPy's own threads would spin against each other on products this small.
+        with threadpool_limits(1, user_api="blas"):
+            for i, words in enumerate(z.astype(self._type)):
+                if words.any():
+                    echoes[i] = self._solve(self._whiten @ words)
         return echoes
 
     def _solve(self, z: FloatArray) -> FloatArray:

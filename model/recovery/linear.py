@@ -15,8 +15,8 @@ def wiener_matrix(front_end: FrontEnd, autocovariance: FloatArray) -> FloatArray
     matrix, samples = front_end.matrix, len(autocovariance)
     # The covariance is Toeplitz, so its product with the filter is a convolution.
     lags = np.concatenate([autocovariance, [0], autocovariance[:0:-1].conj()])
-    cross = np.fft.ifft(np.fft.fft(lags) * np.fft.fft(matrix.conj(), 2 * samples))[:, :samples].T
-    cross = cross if front_end.parts == 2 else cross.real
+    full = np.fft.ifft(np.fft.fft(lags) * np.fft.fft(matrix.conj(), 2 * samples))[:, :samples].T
+    cross = full if front_end.parts == 2 else full.real
     words = matrix @ cross
     rounding = max(front_end.parts / 12, 1e-13 * np.trace(words).real)
     return np.linalg.solve(words + rounding * np.eye(len(words)), cross.conj().T).conj().T

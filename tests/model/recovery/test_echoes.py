@@ -55,3 +55,10 @@ def test_scores_count_missed_and_false_echoes_and_measure_the_rest():
     assert scores.amplitude_rms == pytest.approx(0.1, abs=0.01)
     silent = EchoScores.of(signal_of("ultrasound"), truth, 0 * truth)
     assert (silent.missed, silent.false, silent.timing_rms) == (1, 0, None)
+
+
+def test_a_pulse_with_no_shape_between_samples_is_timed_in_whole_ones():
+    echoes = np.random.default_rng(0).normal(0, 5, (1, 100))
+    echoes[0, [40, 60]] = 3000, 1000
+    found = EchoFinder(signal_of("sharp").replace(clutter_rms=5)).in_echoes(echoes)
+    assert_allclose(found.times, [89, 109])
