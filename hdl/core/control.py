@@ -67,7 +67,8 @@ class Control(wiring.Component):
         settings = self._stores.settings(m)
         # What a frame remembers between passes. `step_address` and `taken` look one iteration ahead.
         kept = {
-            "iteration": max(len(settings["last_iteration"]), 1),
+            "first": 1,
+            "final": 1,
             "step_address": max(len(settings["last_step"]), 1),
             "taken": range(MAX_TIMES),
             "patience": range(MAX_PATIENCE + 1),
@@ -106,17 +107,14 @@ class Control(wiring.Component):
 
     def _judge(self, m: Module, p: Pipeline, settings: dict[str, Value]) -> None:
         """Whether the frame is done, and the fields of its next step."""
-        matters = (p.patience == 0) | (p.iteration == 0)
+        matters = (p.patience == 0) | p.first
         saturated = Mux(p.saturated & matters, Status.SATURATED.value, 0)
         step = Mux(p.new, 0, p.step_address)
         p.put(1, next=Cat(self._stores.read(m, "steps", step)))
         p.step(
-            first_peak=Mux(
-                p.new, p.level, Mux(p.stepped & (p.iteration == 0), p.peak, p.first_peak)
-            ),
+            first_peak=Mux(p.new, p.level, Mux(p.stepped & p.first, p.peak, p.first_peak)),
             flags=Mux(p.new, p.status, p.flags | saturated),
-            final=p.iteration == settings["last_iteration"],
-            iteration=Mux(p.new, 0, p.iteration + p.stepped)[: len(p.iteration)],
+            first=p.new | p.first & ~p.stepped,
             step_address=step,
             taken=Mux(p.new, 0, p.taken),
             sparse=p.echoes <= settings["most_echoes"],
@@ -136,13 +134,13 @@ class Control(wiring.Component):
         converged = any_of(p.fits) & any_of(p.settled) & p.sparse
         done = p.stepped & (p.final | converged & p.waited)
         streak = Mux(converged, p.streak + (p.streak != MAX_PATIENCE), 0)
-        wraps = p.step_address == settings["last_step"]
-        following = Mux(wraps, settings["repeat_from"], p.step_address + 1)
+        final = p.moves_on & (p.step_address == settings["last_step"])
         p.step(
             done=done,
             flags=p.flags | Mux(done & ~converged, Status.NOT_CONVERGED.value, 0),
             sigma=Mux(p.sigma > step.floor, p.sigma, step.floor),
-            step_address=Mux(begins & p.moves_on, following, p.step_address),
+            final=Mux(begins, final, p.final),
+            step_address=p.step_address + (begins & p.moves_on & ~final),
             taken=Mux(begins, Mux(p.moves_on, 0, p.taken + 1), p.taken),
             patience=Mux(begins, step.patience, p.patience),
             streak=Mux(p.new, 0, Mux(p.stepped, streak, p.streak)),
@@ -154,7 +152,7 @@ class Control(wiring.Component):
     def _dispatch(self, m: Module, p: Pipeline) -> None:
         shape, step = self._shape, data.View(STEP, p.next)
         threshold, valid = p.sigma - CURVE_CENTRE, p.valid & p.begins
-        send(m, self.setup, step, valid=valid, slot=p.slot, first=p.new, threshold=threshold)
+        send(m, self.setup, step, valid=valid, slot=p.slot, first=p.first, threshold=threshold)
         m.submodules.jobs = jobs = _queue(self._messages.job, shape.slots)
         send(m, jobs.i.p, p)
         m.d.comb += jobs.i.valid.eq(p.valid & ~p.done)

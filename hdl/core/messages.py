@@ -6,8 +6,7 @@ from amaranth.hdl import Module, Value, signed
 from amaranth.lib import data
 
 from sparserx.hdl.core.shape import CoreShape
-from sparserx.model.design.core import COEFFICIENT_BITS
-from sparserx.model.design.schedule import MAX_STEPS
+from sparserx.model.design.core import COEFFICIENT_BITS, MAX_CURVES
 from sparserx.model.fixed.arithmetic import LOG_BITS
 from sparserx.model.status import Status
 
@@ -55,7 +54,7 @@ class Messages:
         self.setup = data.StructLayout(
             {"valid": 1, "slot": slot, "first": 1}
             | dict.fromkeys(["rate", "decay", "carry"], coefficient)
-            | {"threshold": signed(LOG_BITS + 3), "curve": range(MAX_STEPS)}
+            | {"threshold": signed(LOG_BITS + 3), "curve": range(MAX_CURVES)}
         )
         """A slot's next step. `threshold` is the logarithm at which its gain curve starts."""
         self.summary = data.StructLayout(

@@ -13,8 +13,8 @@ from sparserx.hdl.load import loaded, loads
 from sparserx.hdl.ram import add_ram
 from sparserx.model.arrays import IntArray
 from sparserx.model.design import Core
-from sparserx.model.design.core import CURVE_ENTRIES, GAIN_BITS, WEIGHT_SHIFT, FixedStep
-from sparserx.model.design.schedule import MAX_ITERATIONS, MAX_STEPS
+from sparserx.model.design.core import CURVE_ENTRIES, GAIN_BITS, MAX_CURVES, WEIGHT_SHIFT, FixedStep
+from sparserx.model.design.schedule import MAX_STEPS
 from sparserx.model.fixed.arithmetic import LOG_BITS
 
 __all__ = ["STEP", "TABLES", "Ram", "Stores"]
@@ -53,7 +53,7 @@ def _contents(shape: CoreShape, core: Core) -> dict[str, _Contents]:
     curves = core.curves.reshape(-1, 1)
     if shape.reloadable:
         steps = np.pad(steps, [(0, MAX_STEPS - len(steps)), (0, 0)])
-        curves = np.pad(curves, [(0, MAX_STEPS * CURVE_ENTRIES - len(curves)), (0, 0)])
+        curves = np.pad(curves, [(0, MAX_CURVES * CURVE_ENTRIES - len(curves)), (0, 0)])
     contents["steps"] = _Contents(steps, LOG_BITS + 1)
     contents["curves"] = _Contents(curves, GAIN_BITS)
     if shape.weighted:
@@ -69,8 +69,6 @@ def _settings(core: Core) -> dict[str, tuple[Any, int]]:
     return {
         "positive": (1, int(core.positive)),
         "last_step": (range(MAX_STEPS), len(core.steps) - 1),
-        "repeat_from": (range(MAX_STEPS), core.repeat_from),
-        "last_iteration": (range(MAX_ITERATIONS), core.iterations - 1),
         "most_echoes": (range(core.positions + 1), core.most_echoes),
         "residual_absolute": (logarithm, core.residual.absolute),
         "residual_relative": (logarithm, core.residual.relative),

@@ -23,6 +23,7 @@ __all__ = [
     "ECHO_ENTRY",
     "GAIN_BITS",
     "GAIN_SHIFT",
+    "MAX_CURVES",
     "MAX_TABLE_SHIFT",
     "WEIGHT_SHIFT",
     "Core",
@@ -38,6 +39,7 @@ GAIN_BITS, GAIN_SHIFT = 8, 6
 WEIGHT_SHIFT = 8
 CURVE_ENTRIES, CURVE_CENTRE, ECHO_ENTRY = 32, 12, 16
 """A gain curve has eight entries an octave, and `|s| = sigma` falls on its centre."""
+MAX_CURVES = 64
 MAX_TABLE_SHIFT = 31
 
 Coefficient = Annotated[
@@ -85,7 +87,7 @@ class FixedStep(Record):
     carry: Coefficient
     width: LogRatio
     floor: Logarithm
-    curve: int = Field(ge=0, lt=MAX_STEPS)
+    curve: int = Field(ge=0, lt=MAX_CURVES)
     from_peak: bool
     patience: int = Field(ge=0, le=MAX_PATIENCE)
     times: int = Field(ge=1, le=MAX_TIMES)
@@ -112,7 +114,7 @@ class Core(Program):
     back: Table | None
     weights: Integers | None
     """(positions,): they scale the outputs, where the tables' columns were made equally strong."""
-    steps: tuple[FixedStep, ...]
+    steps: tuple[FixedStep, ...] = Field(min_length=1, max_length=MAX_STEPS)
     curves: Integers
     """(curves, entries) gains."""
     residual: FixedTolerance

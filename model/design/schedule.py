@@ -12,10 +12,9 @@ On an echo, `memory` is momentum. Elsewhere it adds up a residual that will not 
 missed echo crosses the threshold.
 """
 
-from itertools import chain, cycle, islice
-from typing import Any, Self
+from typing import Any
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from sparserx.model.design.base import Floats, Record
 
@@ -33,7 +32,7 @@ __all__ = [
     "gain",
 ]
 
-MAX_STEPS = 64
+MAX_STEPS = 128
 MAX_TIMES = 64
 MAX_PATIENCE = 7
 MAX_ITERATIONS = 4096
@@ -95,32 +94,25 @@ class Program(Record):
     """The order of steps, and the part of the stopping rule that needs no quantising."""
 
     steps: Any
-    repeat_from: int = Field(default=0, ge=0)
-    """A frame that has not converged by the last step goes on from this one."""
-    iterations: int = Field(ge=1, le=MAX_ITERATIONS)
-    """The most that a frame gets."""
     positive: bool
     """Whether `s` is clipped at zero."""
     most_echoes: int = Field(ge=1)
     """A frame with more has not converged, however small its residual."""
 
-    @model_validator(mode="after")
-    def _check_order(self) -> Self:
-        if not self.repeat_from < len(self.steps) <= MAX_STEPS:
-            raise ValueError(f"a schedule repeats from one of its steps, of at most {MAX_STEPS}")
-        return self
+    @property
+    def iterations(self) -> int:
+        """The most that a frame gets."""
+        return sum(step.times for step in self.steps)
 
     def order(self, iterations: int | None = None) -> list[int]:
         """The step that each iteration takes, for all iterations or only the first ones."""
-        once = [index for index, step in enumerate(self.steps) for _ in range(step.times)]
-        order = chain(once, cycle(once[once.index(self.repeat_from) :]))
-        return list(islice(order, min(self.iterations, iterations or self.iterations)))
+        return [n for n, step in enumerate(self.steps) for _ in range(step.times)][:iterations]
 
 
 class Schedule(Program):
     """A frame has converged when it has few echoes and is within both tolerances."""
 
-    steps: tuple[Step, ...]
+    steps: tuple[Step, ...] = Field(min_length=1, max_length=MAX_STEPS)
     textbook: bool = False
     """Project exactly, with columns as they are, and let the gain go below zero."""
     ridge: float = Field(ge=0)

@@ -120,8 +120,6 @@ def quantise_core(
         weights=fixed_weights,
         steps=tuple(steps),
         curves=curves,
-        repeat_from=schedule.repeat_from,
-        iterations=schedule.iterations,
         positive=schedule.positive,
         most_echoes=schedule.most_echoes,
         residual=residual,

@@ -1,20 +1,25 @@
 """Completing a schedule: when frames may stop, and what hard frames do after the learned steps."""
 
-from bisect import bisect_left
-from itertools import accumulate, chain, cycle, takewhile
+from itertools import cycle
 
 import numpy as np
 import torch
 
 from sparserx.model.design.core import CoreOptions
-from sparserx.model.design.schedule import MAX_STEPS, Schedule, Step, Tolerance
+from sparserx.model.design.schedule import (
+    MAX_ITERATIONS,
+    MAX_PATIENCE,
+    MAX_STEPS,
+    Schedule,
+    Step,
+    Tolerance,
+)
 from sparserx.model.learning.schedule_channel import Batch, Channel
 from sparserx.model.learning.schedule_search import NO_FLOOR, search_laps
 from sparserx.model.recovery.sl0 import SCALARS, decode, scalars_of
 
 __all__ = ["exact_schedule", "fixed_schedule", "textbook_schedule"]
 
-_MOST_ITERATIONS = 2500
 _VALIDATION_WORDS = 400_000
 _POLISH_TIMES = 20
 _HARD_FRAMES = 1000
@@ -40,51 +45,50 @@ def exact_schedule(
     target, settled = 10 ** (options.error_db / 20), 0.4 if alike else 1
     schedule = Schedule(
         steps=tuple(step.replace(patience=2 if alike else 1) for step in steps),
-        iterations=len(steps),
         ridge=ridge,
         positive=batch.network.positive,
         most_echoes=min(echoes, channel.signal.positions),
         residual=Tolerance(absolute=margin * noise, relative=target / np.sqrt(outputs)),
         movement=Tolerance(absolute=settled * noise, relative=2 * settled * target),
     )
-    if options.iterations != "auto" and options.iterations <= len(steps):
+    spare = _most_iterations(options) - len(steps)
+    if spare <= 0:
         return schedule
-    return _with_search(batch, _with_polish(schedule, options), options)
-
-
-def _with_polish(schedule: Schedule, options: CoreOptions) -> Schedule:
-    """Goes on as the last steps did, to finish frames that have their echoes and only need time."""
+    # Going on as the last steps did finishes frames that have their echoes and only need time.
     # The very last step's memory feeds nothing in training, so it has learned none.
-    scalars = scalars_of(schedule)[-5:-1].mean(dim=0).tolist()
-    left = (
-        _POLISH_TIMES if options.iterations == "auto" else options.iterations - schedule.iterations
-    )
-    times = min(left, _POLISH_TIMES)
-    polish = schedule.steps[-1].replace(times=times, **dict(zip(SCALARS, scalars, strict=True)))
-    return schedule.replace(steps=(*schedule.steps, polish), iterations=schedule.iterations + times)
+    scalars = dict(zip(SCALARS, scalars_of(schedule)[-5:-1].mean(dim=0).tolist(), strict=True))
+    polish = schedule.steps[-1].replace(times=min(spare, _POLISH_TIMES), **scalars)
+    return _with_search(batch, schedule.replace(steps=(*schedule.steps, polish)), options)
 
 
-def _with_search(batch: Batch, schedule: Schedule, options: CoreOptions) -> Schedule:
-    """Adds whole laps. The worst case limits the pulse rate, so `auto` adds one beyond need."""
+def _most_iterations(options: CoreOptions) -> int:
+    return MAX_ITERATIONS if options.iterations == "auto" else options.iterations
+
+
+def _with_search(batch: Batch, learned: Schedule, options: CoreOptions) -> Schedule:
+    """Adds whole laps. The worst case limits the pulse rate, so `auto` adds one beyond need.
+
+    A search that fails may be anywhere, so the frame then starts again and leaves with what the
+    learned steps make of it.
+    """
     strength = float(torch.linalg.matrix_norm(batch.network.model, 2)) ** 2
-    laps = search_laps(strength, positive=schedule.positive)
-    lengths = (sum(step.times for step in lap) for lap in cycle(laps))
-    most = _MOST_ITERATIONS if options.iterations == "auto" else options.iterations
-    ends = list(takewhile(most.__ge__, accumulate(lengths, initial=schedule.iterations)))
-
-    def with_laps(count: int) -> Schedule:
-        steps = (*schedule.steps, *chain(*laps[:count]))
-        first = len(schedule.steps) if count else 0
-        return schedule.replace(steps=steps, repeat_from=first, iterations=ends[count])
-
-    count = len(ends) - 1
-    if options.iterations == "auto":
-        _, finished, _ = decode(batch.network, schedule, batch.start)
-        hard = batch.start.select(torch.nonzero(~finished)[:_HARD_FRAMES, 0])
-        _, finished, iterations = decode(batch.network, with_laps(count), hard)
-        needed = max(iterations[finished].tolist(), default=0)
-        count = min(bisect_left(ends, needed) + 1, count)
-    return with_laps(count)
+    second = learned.steps[1]
+    # The second clearing step measures the level of the whole frame, which step two expects.
+    clear = Step(rate=0, floor=NO_FLOOR, top=0, patience=MAX_PATIENCE, times=2)
+    steps, again, choices = learned.steps, (clear, second, *learned.steps[1:]), [learned]
+    for lap in cycle(search_laps(strength, positive=learned.positive)):
+        steps += tuple(lap)
+        if len(steps + again) > MAX_STEPS:
+            break
+        choices.append(learned.replace(steps=steps + again))
+    choices = [choice for choice in choices if choice.iterations <= _most_iterations(options)]
+    if options.iterations != "auto":
+        return choices[-1]
+    _, finished, _ = decode(batch.network, learned, batch.start)
+    hard = batch.start.select(torch.nonzero(~finished)[:_HARD_FRAMES, 0])
+    _, finished, iterations = decode(batch.network, choices[-1], hard)
+    needed = max(iterations[finished].tolist(), default=0)
+    return choices[min(sum(c.iterations < needed for c in choices) + 1, len(choices) - 1)]
 
 
 def fixed_schedule(
@@ -94,7 +98,6 @@ def fixed_schedule(
     batch = _validation(channel, ridge)
     schedule = Schedule(
         steps=tuple(steps),
-        iterations=len(steps),
         ridge=ridge,
         textbook=batch.network.textbook,
         corrections=channel.learned_corrections(),
@@ -116,9 +119,12 @@ def textbook_schedule(channel: Channel, options: CoreOptions) -> Schedule:
     batch = _validation(channel, 0)
     lowest = max(3 * batch.noise_level(), 2.0 ** (5 - options.word_bits))
     halvings = max(int(np.ceil(np.log2(4 / lowest))), 1)
-    most = MAX_STEPS if options.iterations == "auto" else min(options.iterations, MAX_STEPS)
+    most = _most_iterations(options)
     # The textbook's bell is exp(-|s|^2 / sigma^2), so its sigma is root two of ours.
-    widths = [2 * 0.5 ** (step // 3) / np.sqrt(2) for step in range(min(3 * halvings, most - 2))]
+    widths = [
+        2 * 0.5 ** (step // 3) / np.sqrt(2)
+        for step in range(min(3 * halvings, most - 2, MAX_STEPS - 2))
+    ]
     shrink = [Step(width=width, floor=lowest, depth=2, from_peak=True) for width in widths]
     project = Step(width=NO_FLOOR, floor=lowest)
     schedule = fixed_schedule(channel, [project, *shrink, project], 0, options)

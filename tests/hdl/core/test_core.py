@@ -44,7 +44,7 @@ def random_core(seed, inputs=3, positions=5, parts=1, form="G", word_bits=10, in
     curves = np.sort(rng.integers(-20, 80, (2, CURVE_ENTRIES))) * (np.arange(CURVE_ENTRIES) > 9)
     rows = positions if form == "G" else inputs
     return Core(
-        schedule=Schedule(steps=[Step(floor=1)], iterations=1, positive=0, most_echoes=1, ridge=0),
+        schedule=Schedule(steps=[Step(floor=1)], positive=0, most_echoes=1, ridge=0),
         input_bits=input_bits,
         word_bits=word_bits,
         scale=1,
@@ -54,8 +54,6 @@ def random_core(seed, inputs=3, positions=5, parts=1, form="G", word_bits=10, in
         weights=rng.integers(64, 257, positions) if seed % 2 else None,
         steps=steps,
         curves=curves,
-        repeat_from=draw(0, len(steps) - 1),
-        iterations=draw(2, 7),
         positive=parts == 1 and seed % 3 == 0,
         most_echoes=draw(positions // 2 + 1, positions),
         residual=FixedTolerance(absolute=draw(30, 50), relative=draw(0, 16)),
@@ -170,7 +168,8 @@ def test_frames_beyond_the_slots_wait_and_keep_their_order():
 
 
 def test_a_slow_core_holds_one_frame_at_a_time():
-    core = random_core(4, inputs=30, positions=40, form="Q").replace(iterations=2)
+    core = random_core(4, inputs=30, positions=40, form="Q")
+    core = core.replace(steps=[step.replace(times=1) for step in core.steps[:2]])
     block = Sl0Core(core, multipliers=5)
     assert block.plan.slots == 1
     words, status = random_frames(core, 3, 0)

@@ -81,6 +81,14 @@ def test_silence_noise_and_overload_each_get_their_flags(designed):
     assert result.status[2] & Status.SATURATED
 
 
+def test_frames_noisier_than_the_design_expects_are_flagged_but_still_decoded(designed):
+    design = designed("sharp")
+    words, truth = unseen(design, 50)
+    words = words + np.random.default_rng(0).integers(-60, 61, words.shape)
+    assert (run_core(design.core, words).status == Status.NOT_CONVERGED).all()
+    assert error_db(*aligned(truth, echoes_of(design.core, words))) < -35
+
+
 def test_a_frame_does_not_depend_on_its_neighbours(designed):
     design = designed("sharp")
     words, _ = unseen(design, 700)

@@ -25,13 +25,10 @@ def decoded(signal, **options):
     return schedule, frames, truth, run_float(Problem.of(signal, None), schedule, frames)
 
 
-def test_steps_repeat_in_place_and_then_in_laps():
+def test_a_step_is_taken_as_many_times_as_it_says():
     steps = [Step(floor=1, times=times) for times in (1, 2, 1)]
-    schedule = Schedule(
-        steps=steps, repeat_from=1, iterations=8, positive=0, most_echoes=1, ridge=0
-    )
-    assert schedule.order() == [0, 1, 1, 2, 1, 1, 2, 1]
-    assert schedule.order(2) == [0, 1]
+    schedule = Schedule(steps=steps, positive=False, most_echoes=1, ridge=0)
+    assert (schedule.iterations, schedule.order(), schedule.order(2)) == (4, [0, 1, 1, 2], [0, 1])
 
 
 def test_the_textbook_schedule_is_as_accurate_as_textbook_sl0():
