@@ -8,7 +8,7 @@ from amaranth.lib import memory
 
 __all__ = ["add_ram"]
 
-_BLOCK_WORTHY_BITS = 2048
+_LUT_ROM_DEPTH, _BLOCK_WORTHY_BITS = 64, 2048
 """Unless told, some tools build a constant table of any size from LUTs."""
 
 
@@ -26,7 +26,11 @@ def add_ram(
     Saying so spares the bypass logic that Yosys would put around each block RAM.
     """
     attrs: dict[str, object] = {"no_rw_check": 1}
-    if constant and Shape.cast(shape).width * depth >= _BLOCK_WORTHY_BITS:
+    if (
+        constant
+        and depth > _LUT_ROM_DEPTH
+        and Shape.cast(shape).width * depth >= _BLOCK_WORTHY_BITS
+    ):
         attrs["rom_style"] = "block"
     ram = memory.Memory(shape=shape, depth=depth, init=init, attrs=attrs)
     m.submodules[name] = ram

@@ -31,7 +31,7 @@ class Tool:
     @property
     def environment(self) -> dict[str, str]:
         # A calling make's flags, or another Verilator's root, would derail the build.
-        foreign = ("MAKE", "MFLAGS", "COCOTB_")
+        foreign: tuple[str, ...] = ("MAKE", "MFLAGS", "COCOTB_")
         if self.search_path != os.environ.get("PATH", ""):
             foreign += ("VERILATOR_ROOT",)
         kept = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}

@@ -146,7 +146,7 @@ class Compressor(wiring.Component):
             entry.beat.data.eq(words),
             entry.beat.last.eq(last),
             entry.beat.status.eq(Mux(last, flags, 0)),
-            entry.ends_pass.eq(ends),
+            entry.within_pass.eq(~ends),
         ]
         with m.If(sending):
             m.d.sync += saturated.eq(~last & (saturated | saturates))
@@ -157,9 +157,9 @@ class Compressor(wiring.Component):
         round_trip = _delay(self._shape) + Queue.latency + shape.lanes + 4
         # It holds at least a whole frame, so a core that is busy does not hold up the passes.
         slots = max(shape.passes, -(-round_trip // shape.samples))
-        entry = data.StructLayout({"beat": self._output, "ends_pass": 1})
+        entry = data.StructLayout({"beat": self._output, "within_pass": 1})
         m.submodules.queue = queue = Queue(entry, slots * shape.lanes, fast=self._fast)
-        sent = self.o.valid & self.o.ready & queue.o.p.ends_pass
+        sent = self.o.valid & self.o.ready & ~queue.o.p.within_pass
         returns = registered(m, sent, "pass_sent", reset=True)
         claimed = Signal(range(slots + 1))
         claims = samples.valid & samples.ready & samples.p.last

@@ -1,0 +1,33 @@
+"""What the benchmarks that place and route share."""
+
+from sparserx.flow.cosim import cosim
+from sparserx.flow.synth import synth
+
+SEEDS = (1, 2, 3)
+
+
+def checked(folder, frames):
+    """The co-simulation of a folder, which must pass."""
+    result = cosim(folder, frames=frames)
+    assert result.passed, result.failure
+    return result
+
+
+def routed(folder, target, clock_mhz):
+    """The median of the seeds, and its columns in a table."""
+    result = synth(folder, target=target, clock_mhz=clock_mhz, seeds=SEEDS)
+    assert result.fmax_mhz, result.failure
+    seeds = ", ".join(f"{clock:.0f}" for clock in result.fmax_by_seed)
+    return result, {
+        "Part": target,
+        "LUTs": f"{result.luts:,}",
+        "Flip-flops": f"{result.flip_flops:,}",
+        "Multipliers": result.dsps,
+        "Block RAMs": result.brams,
+        "MHz (each seed)": f"{result.fmax_mhz:.1f} ({seeds})",
+    }
+
+
+def tools(*results):
+    versions = {name: version for result in results for name, version in result.tools.items()}
+    return ", ".join(f"{name} {version}" for name, version in versions.items())
