@@ -61,6 +61,9 @@ class Channel:
         self._tap_bits, self._output_bits = tap_bits, output_bits
         self._rng = np.random.default_rng(seed)
         self._dictionary = self._tensor(signal.dictionary)
+        # An echo that is mostly outside the gate cannot be recovered, so it counts for less.
+        norms = np.linalg.norm(signal.dictionary, axis=0)
+        self._seen = np.minimum(2 * norms, 1) if signal.pulse is not None else np.ones_like(norms)
         self._typical = self._draw(_PEAK_FRAMES)[0]
         self.tuning = torch.zeros(
             len(start.taps) if start else 0, 2, dtype=torch.float64, device=self.device
@@ -109,6 +112,8 @@ class Channel:
         estimate = batch.network.echoes(state)
         if self.measured:
             estimate = estimate @ single(self._dictionary).T
+        else:
+            estimate = estimate * single(self._tensor(self._seen))
         error = estimate - batch.truth
         return (error * error.conj()).real.sum(dim=1)
 
@@ -119,7 +124,8 @@ class Channel:
     def _draw(self, frames: int) -> tuple[Tensor, Tensor]:
         """Frames and their truth."""
         if self._traces is None:
-            samples, truth = self.signal.draw(frames, self._rng)
+            samples, echoes = self.signal.draw(frames, self._rng)
+            truth = echoes * self._seen
         else:
             count, length = self._traces.shape
             columns = (np.arange(length) + self._rng.integers(length, size=(frames, 1))) % length
