@@ -16,6 +16,7 @@ from sparserx.model.fixed.arithmetic import limits
 from sparserx.model.learning.pulse_levels import spread_out
 from sparserx.model.progress import Progress, silent
 from sparserx.model.scores import SUCCESS_DB, Score, aligned, error_db
+from sparserx.model.separation.scores import correlation
 from sparserx.model.status import Status
 
 __all__ = ["TEST_FRAMES", "Comparison", "DecoderScore", "Stage", "Trial", "compare"]
@@ -34,6 +35,8 @@ class DecoderScore:
     success_share: float | None
     """Of the frames, each at or below the target. Measured traces have no target."""
     succeeds: bool | None
+    correlation: float | None
+    """For a matrix design: that of each source with its estimate, averaged."""
     mean_iterations: float | None
     not_converged: int
     saturated: int
@@ -75,13 +78,15 @@ class Trial:
         return make_decoder(self.design, name, steps=steps)(words)
 
     def score(self, name: str, decoded: Decoded, target_db: float = SUCCESS_DB) -> DecoderScore:
-        score = Score.of(*self.pair(decoded), target_db)
+        pair = self.pair(decoded)
+        score = Score.of(*pair, target_db)
         known = self.frames.echoes is not None
         return DecoderScore(
             name,
             score.pooled_db,
             score.share if known else None,
             score.succeeds if known else None,
+            float(correlation(*pair)) if known and self.design.front_end is None else None,
             None if decoded.iterations is None else float(decoded.iterations.mean()),
             int(np.count_nonzero(decoded.status & Status.NOT_CONVERGED)),
             int(np.count_nonzero(decoded.status & Status.SATURATED)),

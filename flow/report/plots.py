@@ -29,6 +29,7 @@ def signal(design: Design) -> Figure:
         figure.colorbar(axis.imshow(abs(design.signal.dictionary), aspect="auto"))
         axis.set(title="Size of the matrix's entries", xlabel="source", ylabel="measurement")
         axis.grid(False)
+        axis.locator_params(integer=True)
         return figure
     figure, (left, middle, right) = panels(1, 3)
     left.plot(split_parts(pulse), marker=".", markersize=3, linewidth=1)
@@ -45,7 +46,7 @@ def signal(design: Design) -> Figure:
 
 
 def _spectrum(axis: Axes, rows: FloatArray, name: str, design: Design) -> None:
-    size, rate = max(2 * rows.shape[1], 512), design.adc.sample_rate
+    size, rate = design.signal.samples, design.adc.sample_rate
     power = np.fft.fftshift((abs(np.fft.fft(rows, size)) ** 2).mean(axis=0))
     frequency = np.fft.fftshift(np.fft.fftfreq(size, 1e6 / rate if rate else 1))
     shown = (frequency >= 0) | (design.signal.parts == 2)
@@ -55,10 +56,8 @@ def _spectrum(axis: Axes, rows: FloatArray, name: str, design: Design) -> None:
 
 
 def _frame_errors(pair: tuple[FloatArray, FloatArray]) -> FloatArray:
-    """Frames with no signal have no relative error, so they get the floor."""
-    return np.where(
-        pair[0].any(axis=1), error_db(*pair, axis=1).clip(_ERROR_FLOOR_DB), _ERROR_FLOOR_DB
-    )
+    """A frame with no signal has no relative error, so it is NaN and is not drawn."""
+    return np.where(pair[0].any(axis=1), error_db(*pair, axis=1).clip(_ERROR_FLOOR_DB), np.nan)
 
 
 def echoes(comparison: Comparison) -> Figure:
@@ -67,7 +66,7 @@ def echoes(comparison: Comparison) -> Figure:
     names = [name for name in _MARKERS if name in comparison.decoded]
     pairs = {name: trial.pair(comparison.decoded[name]) for name in names}
     frame_errors = _frame_errors(pairs[names[0]])
-    ranked = np.argsort(frame_errors)
+    ranked = np.argsort(frame_errors)[: max(np.isfinite(frame_errors).sum(), 1)]
     figure, axes = panels(2, 2)
     chosen = {"Median": ranked[len(ranked) // 2], "Worst": ranked[-1]}
     for (kind, frame), left, right in zip(chosen.items(), axes[::2], axes[1::2], strict=True):
@@ -113,7 +112,7 @@ def _stems(axis: Axes, truth: FloatArray | None, found: dict[str, FloatArray]) -
         if truth is None:
             axis.vlines(where, 0, size, color=COLOURS[name], linewidth=0.5)
         axis.plot(where, size, _MARKERS[name], color=COLOURS[name], label=name, ms=5)
-        axis.set_xlim(-0.02 * len(values), 1.02 * len(values))
+        axis.set_xlim(-0.5 - 0.02 * len(values), 1.02 * len(values) - 0.5)
     axis.axhline(0, color=COLOURS["truth"], linewidth=0.6)
     title = "Recovered echoes" if truth is None else "True against recovered echoes"
     axis.set(title=title, xlabel="position", ylabel="codes")
@@ -125,8 +124,9 @@ def errors(comparison: Comparison) -> Figure:
     figure, axes = panels(1, 3 if trial.design.core else 1)
     found = {n: _frame_errors(trial.pair(d)) for n, d in comparison.decoded.items()}
     for name, values in found.items():
-        worse = np.arange(len(values), 0, -1) / len(values)
-        axes[0].semilogy(np.sort(values), worse, color=COLOURS[name], label=name)
+        ranked = np.sort(values[np.isfinite(values)])
+        worse = np.arange(len(ranked), 0, -1) / len(ranked)
+        axes[0].semilogy(ranked, worse, color=COLOURS[name], label=name)
     if trial.frames.echoes is not None:
         axes[0].axvline(SUCCESS_DB, color=COLOURS["truth"], linestyle=":")
     axes[0].set(title="Spread over frames", xlabel="error, dB", ylabel="share of frames this bad")
@@ -134,7 +134,12 @@ def errors(comparison: Comparison) -> Figure:
     if trial.design.core is not None:
         _by_iteration(axes[1], comparison)
         axes[2].plot(found["float"], found["core"], ".", color=COLOURS["core"], ms=3, alpha=0.5)
-        axes[2].axline((found["float"].max(),) * 2, slope=1, color=COLOURS["truth"], linewidth=0.8)
+        axes[2].axline(
+            (np.nanmax(found["float"], initial=_ERROR_FLOOR_DB),) * 2,
+            slope=1,
+            color=COLOURS["truth"],
+            linewidth=0.8,
+        )
         axes[2].set(title="Fixed against float", xlabel="float error, dB", ylabel="core error, dB")
     return figure
 
@@ -155,7 +160,7 @@ def _by_iteration(axis: Axes, comparison: Comparison) -> None:
             color=COLOURS[name],
             label=f"{name}, pooled",
         )
-        medians = [np.median(_frame_errors(pair)) for pair in pairs]
+        medians = [np.nanmedian(_frame_errors(pair)) for pair in pairs]
         axis.plot(counts, medians, "--", color=COLOURS[name], linewidth=1, label=f"{name}, median")
     axis.set(title="Error against iteration", xlabel="iterations allowed", ylabel="error, dB")
     axis.locator_params("x", integer=True)

@@ -43,7 +43,8 @@ def _local(jobs: int | None) -> Iterator[tuple[Submit, int]]:
     from joblib import cpu_count
     from joblib.externals.loky import get_reusable_executor
 
-    count, used = jobs or cpu_count(), []
+    count = jobs or cpu_count()
+    used: list[Any] = []
 
     def submit(*task: Any) -> "Future[Any]":
         # This gives a fresh pool if a worker has died.

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
@@ -13,6 +14,8 @@ __all__ = ["FORMAT", "read_record", "record_text"]
 
 FORMAT = 1
 """Raised whenever an older release would misread a new file. Every older format still opens."""
+
+_TABLE_AXES = 3
 
 R = TypeVar("R", bound=Record)
 
@@ -26,9 +29,31 @@ def _lines(value: Any, indent: str = "") -> str:
     return "{\n" + ",\n".join(fields) + f"\n{indent}}}"
 
 
+def _fields(record: Record) -> dict[str, Any]:
+    """Tables are written flat: a list for every word would make a large one ten times as slow."""
+    fields: dict[str, Any] = {}
+    for name in type(record).model_fields:
+        value = getattr(record, name)
+        if isinstance(value, Record):
+            fields[name] = _fields(value)
+        elif isinstance(value, np.ndarray) and value.ndim == _TABLE_AXES:
+            fields[name] = {"shape": value.shape, "flat": value.ravel().tolist()}
+        else:
+            fields |= record.model_dump(include={name})
+    return fields
+
+
+def _with_tables(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == {"shape", "flat"}:
+        return np.reshape(value["flat"], value["shape"])
+    return {key: _with_tables(item) for key, item in value.items()}
+
+
 def record_text(record: Record) -> str:
     """A design file's text. Floats are written exactly, so it reads back as the same record."""
-    return _lines({"format": FORMAT} | record.model_dump()) + "\n"
+    return _lines({"format": FORMAT} | _fields(record)) + "\n"
 
 
 def read_record(path: Path, kind: type[R]) -> R:
@@ -49,11 +74,11 @@ def read_record(path: Path, kind: type[R]) -> R:
             "upgrade sparserx"
         )
     try:
-        return kind.model_validate(fields)
+        return kind.model_validate(_with_tables(fields))
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
         fault = first["msg"].removeprefix("Value error, ")
         raise InputError(f"{path} is damaged ({where and where + ': '}{fault}); {fix}") from None
-    except (ArithmeticError, IndexError, TypeError) as error:
+    except (ArithmeticError, IndexError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged (an array is malformed: {error}); {fix}") from None

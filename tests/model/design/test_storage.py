@@ -42,7 +42,8 @@ def changed(source, path, keys, change):
         ("signal.pulse", lambda pulse: pulse[1:], "core.positions"),
         ("signal.pulse", lambda pulse: [None, *pulse[1:]], "signal.pulse"),
         ("signal.samples", lambda _: 10**9, "samples"),
-        ("core.model.values", lambda rows: rows[1:], "shapes do not agree"),
+        ("core.model.values.flat", lambda words: words[1:], "array is malformed"),
+        ("core.model.values.shape", lambda _: [50, 200, 1], "shapes do not agree"),
     ],
 )
 def test_a_damaged_design_is_refused_by_name(design_file, tmp_path, key, change, message):
