@@ -33,8 +33,7 @@ def figures(studies: list[Study], outcomes: list[Outcome]) -> dict[str, Figure]:
         for axis, (draw, study, outcome) in zip(axes, cells, strict=True):
             draw(axis, study, outcome)
             axis.set_title(f"{axis.get_title()}, {study.name} pulse")
-            place = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(row) == 1 else {}
-            axis.legend(fontsize="small", **place)
+            axis.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     return drawn
 
 

@@ -62,8 +62,12 @@ class Encoder:
             from sparserx.model.lsmbd.kernel_cuda import iterate_on_cuda
 
             return iterate_on_cuda(transition, drive, thresholds, momenta, amplitudes)
-        tables = (table.detach().numpy() for table in (transition, drive, thresholds))
-        runs = [iterate(*run, momenta.numpy(), amplitudes) for run in zip(*tables, strict=True)]
+        runs = [
+            iterate(matrix.numpy(), frames.numpy(), levels.numpy(), momenta.numpy(), amplitudes)
+            for matrix, frames, levels in zip(
+                transition.detach(), drive.detach(), thresholds, strict=True
+            )
+        ]
         x, point = torch.from_numpy(np.stack(runs, axis=1))
         return x, point
 

@@ -52,7 +52,8 @@ def _iterate(transition: FloatArray, states: FloatArray, schedule: FloatArray, p
         _iterate_frame(transition, states[frame], schedule, pairs, rows)
 
 
-@njit(cache=True, _nrt=False)
+# Reference counts on the row views have no place in this loop.
+@njit(cache=True, _nrt=False)  # type: ignore[call-overload]
 def _iterate_frame(
     transition: FloatArray, state: FloatArray, schedule: FloatArray, pairs: int, rows: IntArray
 ) -> None:
@@ -65,7 +66,7 @@ def _iterate_frame(
         numbers = (schedule[t, 0], schedule[t, 1], schedule[t, 2])
         changed = False
         for start in range(0, width, BLOCK):
-            changed |= advance(arrays, numbers, (start, count, width, pairs))
+            changed |= advance(arrays, numbers, (start, count, width, pairs))  # type: ignore[call-arg]
         if changed:
             count = 0
             for position in range(positions):

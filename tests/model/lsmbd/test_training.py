@@ -4,13 +4,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from sparserx.model.arrays import join_parts, split_parts
 from sparserx.model.cases import CASES
-from sparserx.model.design import Filter
+from sparserx.model.design import Adc
+from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.design.signal import convolution_matrix
 from sparserx.model.errors import InputError
+from sparserx.model.fixed.front_end import run_front_end
+from sparserx.model.learning.designer import build_design
 from sparserx.model.lsmbd import baselines
 from sparserx.model.lsmbd.compression import learn_filters, random_filter, shortened
 from sparserx.model.lsmbd.examples import Examples, Receiver
+from sparserx.model.lsmbd.fista import FistaDecoder
 from sparserx.model.lsmbd.learner import learn_filter
 from sparserx.model.lsmbd.lista import Lista
 from sparserx.model.lsmbd.pulse import WARM_UP, learn_pulse, pulse_error
@@ -21,6 +26,7 @@ from sparserx.model.lsmbd.settings import (
     filter_training,
 )
 from sparserx.model.lsmbd.training import Job, train
+from sparserx.model.scores import error_db
 
 SHORT = Unfolding(iterations=300, decay=0.98, traced=10)
 TRAINING = replace(FILTER_TRAINING, frames=40, batch=20, epochs=4, period=1)
@@ -128,13 +134,24 @@ def test_the_papers_budget_gets_the_papers_settings():
     assert FILTER_TRAINING.rate_at(250) == pytest.approx(0.81e-3)
 
 
-def test_the_learner_gives_a_plain_filter(monkeypatch):
+def test_the_learners_filter_is_quantised_like_any_other(monkeypatch):
     monkeypatch.setattr(
         "sparserx.model.lsmbd.learner.filter_training", lambda n: replace(TRAINING, epochs=n)
     )
-    filter_ = learn_filter(CASES["ultrasound"].signal(), 30, stride=2, epochs=1)
-    assert isinstance(filter_, Filter)
-    assert (filter_.stride, filter_.matrix.shape, len(filter_.taps)) == (2, (30, 198), 256)
+    signal = CASES["ultrasound"].signal()
+    frames, echoes = signal.draw(100, np.random.default_rng(0))
+    design = build_design(
+        "paper",
+        signal,
+        Adc(bits=14),
+        offset=np.zeros(1, np.int64),
+        frames=frames,
+        compression=CompressionOptions(outputs=60, stride=2, learner="ls-mbd", epochs=1),
+        core=None,
+    )
+    assert design.front_end.taps.shape == (198 + 59 * 2, 1)
+    words, _ = run_front_end(design.front_end, np.rint(split_parts(frames[:10])).astype(np.int64))
+    assert error_db(echoes[:10], FistaDecoder(design.problem).decode(join_parts(words))) < -35
 
 
 def test_the_learner_refuses_iq():
