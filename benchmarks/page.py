@@ -9,6 +9,14 @@ from platformdirs import user_cache_path
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 CACHE = user_cache_path("sparserx", ensure_exists=True) / "benchmarks"
 """Where benchmarks keep builds and checkpoints."""
+TOPICS = (
+    *("outputs", "noise", "pulse", "core", "captures"),
+    *("equality", "front_end", "core_routed", "receivers", "words"),
+    *("host_speed", "design_speed", "captures_speed", "commands_speed"),
+    *("ls_mbd", "ls_mbd_speed", "ubssann", "separation_core", "separation", "separation_speed"),
+)
+"""The modules that measure something, in the order of the page."""
+_SECTION = re.compile(r"<!-- (\w+) -->\n(.*?)\n<!-- /\1 -->", re.DOTALL)
 
 
 def table(rows: list[dict[str, object]]) -> str:
@@ -22,9 +30,10 @@ def table(rows: list[dict[str, object]]) -> str:
 def publish(topic: str, markdown: str) -> None:
     """Print a section, and put it on the page in place of the topic's last one."""
     print(markdown)
-    start, end = f"<!-- {topic} -->", f"<!-- /{topic} -->"
-    section = f"{start}\n{markdown.strip()}\n{end}"
     with FileLock(CACHE.with_suffix(".lock")):
         page = PAGE.read_text(encoding="utf-8")
-        page, found = re.subn(f"{start}.*{end}", lambda _: section, page, flags=re.DOTALL)
-        PAGE.write_text(page if found else f"{page}\n{section}\n", encoding="utf-8")
+        sections = dict(_SECTION.findall(page)) | {topic: markdown.strip()}
+        order = [name for name in dict.fromkeys([*TOPICS, *sections]) if name in sections]
+        marked = (f"<!-- {name} -->\n{sections[name]}\n<!-- /{name} -->\n" for name in order)
+        introduction = page.partition("<!--")[0].strip()
+        PAGE.write_text("\n".join([f"{introduction}\n", *marked]), encoding="utf-8")
