@@ -129,7 +129,7 @@ def _strongest(power: FloatArray, outputs: int, parts: int, aliases: int) -> Boo
         # A real filter has both signs of each frequency.
         group = [tone] if parts == 2 else [tone, -tone % len(power)]
         places = {member % aliases for member in group}
-        if not places & taken and len(taken) < outputs:
+        if not places & taken and len(taken | places) <= outputs:
             tones[group] = True
             taken |= places
     return tones

@@ -99,3 +99,10 @@ def test_decimation_keeps_any_band_that_fits(outputs, kind):
         compression=CompressionOptions(outputs=outputs),
     )
     assert error_db(frames[40:], rebuild(design, frames[40:])) < -50
+
+
+@pytest.mark.parametrize("outputs", [1, 24, 25])
+def test_decimation_takes_no_more_tones_than_its_outputs_determine(outputs):
+    design, _ = choose("lidar", outputs=outputs, method="decimation")
+    gains = abs(np.fft.fft(design.front_end.filter.taps))
+    assert outputs - 1 <= (gains > 1e-9 * gains.max()).sum() <= outputs
