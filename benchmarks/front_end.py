@@ -53,15 +53,17 @@ def main():
 ## The front end after routing
 
 `python -m benchmarks.front_end`. `sharp` at 47 outputs, taking a sample every clock; the median of
-three seeds, with {tools(*results)}. The one-bit taps have stride 1, and the others the default
-design's stride of {long.front_end.filter.stride}. Ours are co-simulated on 2,000 frames, which also counts the clocks. The FIR's
-words equal the model's on 20 frames; it has trimmed adders and a register tree for its input, and
-unlike ours takes no stalls and checks no lengths.
+three seeds, with {tools(*results)}.
+The one-bit taps have stride 1, and the others the default design's, {long.front_end.filter.stride}.
+Ours are co-simulated on 2,000 frames, which also counts the clocks. The FIR's words equal the
+model's on 20 frames. It has trimmed adders and a register tree for its input, and unlike ours it
+takes no stalls and checks no lengths.
 
 {table(list(rows))}
 
 With one-bit taps the targets are 2,800 LUTs, 250 MHz and 3 times the FIR's frames per second per
-LUT; the ratio is {worth[0] / worth[1]:.2f}. With 16-bit taps the target is 47 multipliers at 125 MHz.
+LUT; the ratio is {worth[0] / worth[1]:.2f}. With 16-bit taps the target is 47 multipliers at
+125 MHz.
 """,
     )
 

@@ -49,9 +49,9 @@ sample a clock. The iCE40's LUTs are logic cells, of 5,280, and its clock is the
 {table(list(rows))}
 
 The first target is a `sharp` receiver with one-bit taps that fits a UP5K and succeeds. This one
-keeps {design.outputs} outputs, as the tables for 47 need more RAM than the part has. {score.share:.2%} of
-{FRAMES:,} unseen frames reach -50 dB, where success is 99.5%, and the pooled error is {score.pooled_db:.1f} dB. The
-second target is 100 MHz on an ECP5-85.
+keeps {design.outputs} outputs, as the tables for 47 need more RAM than the part has.
+Of {FRAMES:,} unseen frames, {score.share:.2%} reach -50 dB, where success is 99.5%, and the pooled
+error is {score.pooled_db:.1f} dB. The second target is 100 MHz on an ECP5-85.
 """,
     )
 

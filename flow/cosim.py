@@ -1,7 +1,7 @@
 """Checks an exported folder's Verilog, as it is on disk, against the bit-true model."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
 
@@ -28,6 +28,8 @@ MAX_BEATS = 50_000_000
 _DEFAULT_FRAMES = 2000
 _DEFAULT_CLOCKS = {"verilator": 2_000_000, "icarus": 10_000}
 """A few seconds' worth."""
+_HARD_SHARE = 8
+"""Hard frames may take this many times as long, by a bound that is far above their usual cost."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class CosimResult:
     source: str
     """Where the typical frames came from."""
     waves: Path | None
-    failure: str | None
+    failure: str | None = field(repr=False)
 
 
 def _typical(
@@ -89,28 +91,28 @@ def _frame_count(build: Build, frames: int | None, codes: IntArray | None, clock
     return frames
 
 
-def _scenes(build: Build, typical: IntArray, count: int, load: Design | None) -> list[Scene]:
+def _scenes(
+    build: Build, typical: IntArray, count: int, load: Design | None, clocks: int
+) -> list[Scene]:
     """Typical frames back to back, then one at a time, and then the hard scenes."""
-    script = build.manifest.script(build.design)
+    script, register_map = build.manifest.script(build.design), build.manifest.register_map
     frames = script.in_channels(typical, count)
     scenes = [
         script.scene("typical frames", frames),
         script.scene("lone frames", frames[: 1 + count // 16], window=1),
-        *script.protocol(typical),
+        *script.protocol(typical, clocks),
     ]
-    if load is not None or build.manifest.register_map:
+    if load is not None or register_map:
         other = load or build.design
-        regions = regions_for(build, other)
-        assert build.manifest.register_map is not None
+        regions, after = regions_for(build, other), build.manifest.script(other)
+        assert register_map is not None
         typical, _ = _typical(build, other, 8 * script.input.channels, None)
-        frames, after = script.in_channels(typical, 6), build.manifest.script(other)
-        hard = after.hard_frames(typical)
+        frames = script.in_channels(typical, 6)
         scenes += [
-            script.reload(other, regions, build.manifest.register_map, frames),
+            script.reload(other, regions, register_map, frames),
             after.scene("reset after reloading", frames, reset_after=script.input.beats),
-            after.scene(
-                "after reloading", np.concatenate([frames, after.in_channels(hard, len(hard))])
-            ),
+            after.scene("after reloading", frames),
+            after.hard_scene("hard frames after reloading", typical, clocks),
         ]
     return scenes
 
@@ -161,7 +163,7 @@ def cosim(
     clocks = _DEFAULT_CLOCKS["icarus" if waves else simulator]
     count = _frame_count(build, frames, codes, clocks)
     typical, source = _typical(build, build.design, max(count, 12) * manifest.input.channels, codes)
-    scenes = _scenes(build, typical, count, load)
+    scenes = _scenes(build, typical, count, load, _HARD_SHARE * clocks)
 
     tool, sources = find_tool(simulator, progress), [build.verilog]
     if netlist is not None:

@@ -188,7 +188,7 @@ class Plan:
             if offered[name] != built:
                 found = f"no {name}" if built is True else f"{name} = {offered[name]}, not {built}"
                 raise InputError(f"this build cannot load a design with {found}; build it anew")
-        regions = {}
+        regions: dict[str, list[int]] = {}
         if self.front_end and design.front_end:
             regions |= self.front_end.regions(design.front_end)
         if self.core and design.core:

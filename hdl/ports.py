@@ -63,10 +63,9 @@ class StreamFormat(Record):
         """The beats of one (beats, channels, parts) frame, leaving zeros out where indexed."""
         if not self.indexed:
             return self.pack(frame)
-        sent = frame.any(axis=(1, 2))
         # The last position always goes, so that even an empty frame has a `tlast`.
-        sent[-1] = True
-        index = np.flatnonzero(sent).astype("<u2")[:, np.newaxis].view(np.uint8)
+        sent = np.append(np.flatnonzero(frame[:-1].any(axis=(1, 2))), len(frame) - 1)
+        index = sent.astype("<u2")[:, np.newaxis].view(np.uint8)
         return np.hstack([self.pack(frame[sent]), index])
 
 

@@ -10,7 +10,7 @@ from sparserx.hdl.ports import CONTROL, SHAPE, STATUS, Bytes, RegisterMap, Strea
 from sparserx.model.arrays import IntArray
 from sparserx.model.design import Design
 from sparserx.model.fixed.arithmetic import limits
-from sparserx.model.fixed.core import run_core
+from sparserx.model.fixed.core import CoreResult, run_core
 from sparserx.model.fixed.front_end import run_front_end
 from sparserx.model.status import Status
 from sparserx.sim.scenes import Frame, Scene
@@ -30,6 +30,7 @@ class Script:
     output: StreamFormat
     triggered: bool
     typical_cycles: int
+    worst_case_cycles: int
     worst_case_latency: int
 
     @property
@@ -52,8 +53,8 @@ class Script:
         dealt = (dealt + (count % len(frames) == 0) * np.arange(channels)) % len(frames)
         return frames[dealt].transpose(0, 2, 1, 3)
 
-    def answers(self, frames: IntArray, status: IntArray | int = 0) -> list[Frame]:
-        """What the model gives for whole frames that enter with this status."""
+    def _model(self, frames: IntArray, status: IntArray | int) -> CoreResult:
+        """The result for each channel of each frame."""
         count, beats, channels, parts = frames.shape
         words = frames.transpose(0, 2, 1, 3).reshape(-1, beats, parts)
         flags = np.repeat(np.broadcast_to(status, count), channels)
@@ -61,12 +62,28 @@ class Script:
             words, saturated = run_front_end(self.design.front_end, words)
             flags = flags | saturated
         if self.block != "front-end" and self.design.core:
-            result = run_core(self.design.core, words, flags)
-            words, flags = result.words, result.status
-        words = words.reshape(count, channels, -1, parts).transpose(0, 2, 1, 3)
-        flags = np.bitwise_or.reduce(flags.reshape(count, channels), axis=1)
+            return run_core(self.design.core, words, flags)
+        return CoreResult(words, flags, np.zeros_like(flags))
+
+    def answers(self, frames: IntArray, status: IntArray | int = 0) -> list[Frame]:
+        """What the model gives for whole frames that enter with this status."""
+        count, _, channels, parts = frames.shape
+        result = self._model(frames, status)
+        words = result.words.reshape(count, channels, -1, parts).transpose(0, 2, 1, 3)
+        flags = np.bitwise_or.reduce(result.status.reshape(count, channels), axis=1)
         sent = (self.output.pack_frame(frame).tobytes() for frame in words)
-        return list(zip(sent, flags.tolist(), strict=True))
+        return list(zip(sent, np.ravel(flags).tolist(), strict=True))
+
+    def _affordable(self, frames: IntArray, clocks: int) -> IntArray:
+        """Which frames fit in about this many clocks, cheapest first and at least three.
+
+        A frame that is not sparse can keep a core busy a thousand times as long as a typical one.
+        """
+        most = self.design.core.iterations if self.design.core else 1
+        iterations = self._model(frames, 0).iterations.reshape(len(frames), -1).mean(axis=1)
+        order = np.argsort(iterations, kind="stable")
+        fits = np.cumsum(iterations[order]) * self.worst_case_cycles / most <= clocks
+        return np.sort(order[: max(3, fits.sum())])
 
     def stimulus(self, frames: IntArray | list[IntArray]) -> Bytes:
         """Each frame's beats. For a triggered build, loud samples come before the gate."""
@@ -117,7 +134,7 @@ class Script:
         ]
         return np.clip(frames, low, high)
 
-    def _bad_lengths(self, frames: IntArray) -> Scene:
+    def _bad_lengths(self, frames: IntArray, clocks: int) -> Scene:
         """Short and long frames, back to back and each before a good one."""
         beats = self.input.beats
         lengths = [beats - 1, beats, beats + 1, beats, 1, 2 * beats + 1, beats // 2, beats]
@@ -126,17 +143,23 @@ class Script:
         played = [frame[np.arange(n) % beats] for frame, n in zip(frames, lengths, strict=True)]
         for frame, length in zip(frames, lengths, strict=True):
             frame[length:] = self._baseline
-        status = (np.array(lengths) != beats) * Status.BAD_LENGTH.value
-        name, stimulus = "short and long frames", self.stimulus(played)
-        return Scene(name, stimulus, self.answers(frames, status), idle=0.1, stall=0.1)
+        kept = self._affordable(frames, clocks)
+        status = (np.array(lengths)[kept] != beats) * Status.BAD_LENGTH.value
+        name, stimulus = "short and long frames", self.stimulus([played[n] for n in kept])
+        return Scene(name, stimulus, self.answers(frames[kept], status), idle=0.1, stall=0.1)
 
-    def protocol(self, typical: IntArray) -> list[Scene]:
-        """Hard frames, stalls, bad lengths and resets, from (frames, beats, parts) words."""
+    def hard_scene(self, name: str, typical: IntArray, clocks: int) -> Scene:
+        """As many `hard_frames` as about this many clocks allow, with gaps and stalls."""
         hard = self.hard_frames(typical)
+        frames = self.in_channels(hard, len(hard))
+        return self.scene(name, frames[self._affordable(frames, clocks)], idle=0.3, stall=0.3)
+
+    def protocol(self, typical: IntArray, clocks: int) -> list[Scene]:
+        """Hard frames, stalls, bad lengths and resets, from (frames, beats, parts) words."""
         few, beats = self.in_channels(typical, 4), self.input.beats
         burst = 1 << min(4 * self.typical_cycles, 16 * (beats + self.output.beats)).bit_length()
         scenes = [
-            self.scene("hard frames", self.in_channels(hard, len(hard)), idle=0.3, stall=0.3),
+            self.hard_scene("hard frames", typical, clocks),
             self.scene("a slow sink", few, stall=0.8, burst=burst),
             self.scene("reset while stalled", few, stall=_NEVER, reset_after=burst),
             self.scene("after a reset", few[1:2], idle=0.7),
@@ -145,12 +168,12 @@ class Script:
             self.scene("after a reset", few[2:]),
         ]
         if not self.triggered:
-            return [*scenes, self._bad_lengths(few)]
+            return [*scenes, self._bad_lengths(few, clocks)]
         crowd = self.in_channels(typical, 12)
         overrun = self.scene("too many pulses", crowd, stall=0.5, window=0, may_drop=True)
         # How many frames come is not known, so a reset ends the scene.
-        clocks = len(overrun.stimulus) + 8 * (self.typical_cycles + self.output.beats)
-        return [*scenes, replace(overrun, reset_after=clocks), self.scene("after a reset", few[:1])]
+        until = len(overrun.stimulus) + 8 * (self.typical_cycles + self.output.beats)
+        return [*scenes, replace(overrun, reset_after=until), self.scene("after a reset", few[:1])]
 
     def reload(
         self,

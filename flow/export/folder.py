@@ -77,7 +77,7 @@ class Manifest(Record):
         return [Port("clk", 1, False), Port("rst", 1, False), *others]
 
     def script(self, design: Design) -> Script:
-        clocks = round(self.typical_cycles), self.worst_case_latency
+        clocks = round(self.typical_cycles), self.worst_case_cycles, self.worst_case_latency
         return Script(design, self.block, self.input, self.output, self.options.trigger, *clocks)
 
 

@@ -66,7 +66,7 @@ class SynthResult:
     note: str | None = None
     log: Path | None = None
     bitstream: Path | None = None
-    failure: str | None = None
+    failure: str | None = field(default=None, repr=False)
 
 
 def _count(cells: list[dict[str, Any]]) -> dict[str, int]:
