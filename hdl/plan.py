@@ -14,6 +14,8 @@ from sparserx.model.errors import InputError
 
 __all__ = ["SKIP_BITS", "Plan", "gate_start"]
 
+MAX_LANES = 16_384
+"""Over all the channels. No FPGA has that many multipliers."""
 SKIP_BITS = 24
 """The longest wait from a trigger to the gate that can be loaded."""
 
@@ -44,6 +46,12 @@ class Plan:
             raise InputError("--sparse-output needs a core and one channel; leave it out")
         if options.sample_rate and not options.clock_mhz:
             raise InputError("--sample-rate sets the fold from the clock; add --clock-mhz")
+        lanes = self.front_end.lanes * options.channels if self.front_end else 0
+        if lanes > MAX_LANES:
+            raise InputError(
+                f"the front end would have {lanes:,} lanes, and the limit is {MAX_LANES:,}; "
+                "use fewer --channels, or fold it with --multipliers or --fold"
+            )
 
     @property
     def name(self) -> str:

@@ -104,7 +104,10 @@ class Script:
         return Scene(name, self.stimulus(frames), self.answers(frames), **manner)
 
     def hard_frames(self, typical: IntArray) -> IntArray:
-        """(frames, beats, parts) words at the edges of the arithmetic, from typical ones."""
+        """(frames, beats, parts) words at the edges of the arithmetic, from typical ones.
+
+        The first saturates, and the second is silent.
+        """
         low, high = limits(self.input.bits)
         shape, rng = typical.shape[1:], np.random.default_rng(0)
         front_end, core = self.design.front_end, self.design.core

@@ -61,8 +61,10 @@ def self_test(design: Design, manifest: Manifest) -> dict[str, str]:
     script, name = manifest.script(design), manifest.name
     codes = model_frames(design, 2 * manifest.input.channels).codes
     typical = output_words(design, codes)[0] if manifest.block == "core" else codes
-    saturating = script.in_channels(script.hard_frames(typical)[:1], 1)
-    scene = script.scene("self-test", np.concatenate([script.in_channels(typical, 2), saturating]))
+    # A saturating frame could keep a core busy for a million clocks, so a core gets silence.
+    extreme = script.hard_frames(typical)[[int(manifest.block != "front-end")]]
+    frames = np.concatenate([script.in_channels(typical, 2), script.in_channels(extreme, 1)])
+    scene = script.scene("self-test", frames)
     answers = []
     for data, status in scene.expected:
         words = np.frombuffer(data, np.uint8).reshape(-1, manifest.output.width // 8)

@@ -55,7 +55,12 @@ def test_short_taps_use_no_multipliers(tap_bits):
 )
 def test_options_that_cannot_be_met_are_refused(options, message):
     with pytest.raises(InputError, match=message):
-        plan(**options).front_end  # noqa: B018
+        plan(**options)
+
+
+def test_a_front_end_past_any_fpga_is_refused_at_once():
+    with pytest.raises(InputError, match="16,640 lanes"):
+        plan(random_design(samples=70, outputs=65), channels=256)
 
 
 def test_asking_decimation_for_a_core_explains_why_it_has_none():
