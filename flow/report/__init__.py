@@ -1,7 +1,7 @@
 """Self-contained HTML pages."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from sparserx.flow.compare import Comparison
 from sparserx.flow.plain import plain
@@ -10,6 +10,11 @@ from sparserx.flow.report.page import write_page
 from sparserx.flow.summary import summarise
 from sparserx.model.scores import SUCCESS_DB, SUCCESS_SHARE
 
+if TYPE_CHECKING:
+    from sparserx.flow.cosim import CosimResult
+    from sparserx.flow.export import Export
+    from sparserx.flow.synth import SynthResult
+
 __all__ = ["report"]
 
 
@@ -17,9 +22,9 @@ def report(
     comparison: Comparison,
     path: Path | str,
     *,
-    export: Any = None,
-    cosim: Any = None,
-    synth: Any = None,
+    export: "Export | None" = None,
+    cosim: "CosimResult | None" = None,
+    synth: "SynthResult | None" = None,
 ) -> None:
     """Write a design's report, with the results of `verilog`, `cosim` and `synth` if given."""
     design = comparison.trial.design
@@ -31,6 +36,8 @@ def report(
         export=plain(export),
         cosim=plain(cosim),
         synth=plain(synth),
+        cosim_failure=cosim and cosim.failure,
+        synth_failure=synth and synth.failure,
         success_db=SUCCESS_DB,
         success_share=SUCCESS_SHARE,
         signal_plot=plots.signal(design),

@@ -6,6 +6,7 @@ import pytest
 
 import sparserx
 from sparserx.flow import run as step
+from sparserx.flow.synth import SynthResult
 
 SMALL = Path(__file__).with_name("small.toml")
 
@@ -49,9 +50,15 @@ def test_an_interruption_leaves_the_earlier_results_as_they_were(result, monkeyp
     assert contents(result.design.parent) == before
 
 
-def test_a_failed_cosimulation_exits_1_and_is_reported(cli, result, tmp_path, monkeypatch):
+def test_failed_checks_exit_1_and_are_reported(cli, result, tmp_path, monkeypatch):
     failed = replace(result.cosim, passed=False, mismatches=3, failure="3 frames differ")
-    monkeypatch.setattr(step, "cosim", lambda *arguments, **keywords: failed)
-    outcome = cli("run", SMALL, "-o", tmp_path, "--json", status=1)
+    too_large = SynthResult("ice40-up5k", 9000, 1, 1, 1, {}, failure="it does not fit")
+    monkeypatch.setattr(step, "design", lambda *_, **__: result.comparison.trial.design)
+    monkeypatch.setattr(step, "cosim", lambda *_, **__: failed)
+    monkeypatch.setattr(step, "synth", lambda *_, **__: too_large)
+    outcome = cli("run", SMALL, "-o", tmp_path, "--synth", "ice40-up5k", "--json", status=1)
     assert (outcome.json["cosim"]["mismatches"], outcome.json["error"]) == (3, "3 frames differ")
-    assert "3 frames differ" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "<b>failed</b>3 frames differ" in page
+    assert "<b>failed</b>it does not fit" in page
+    assert "bit for bit" not in page
