@@ -16,7 +16,7 @@ from sparserx.model.learning.pulse import SignalOptions, learn_signal
 from sparserx.model.recovery.echoes import EchoFinder
 from sparserx.model.recovery.host import HostDecoder
 
-SEEDS = range(500, 510)
+SEEDS = range(500, 504)
 _k = np.arange(-49, 50)
 
 

@@ -51,7 +51,7 @@ def baseline(frames: FloatArray) -> float:
     levels = windows[spread <= np.quantile(spread, 0.2)].mean(axis=1)
     # A signal that never falls silent is flattest at its crests, which lie far apart.
     scatter, swing = (np.ptp(np.quantile(values, [0.25, 0.75])) for values in (levels, windows))
-    return float(np.median(windows if scatter > 0.5 * swing > 0 else levels))
+    return float(np.median(windows if scatter > swing / 3 > 0 else levels))
 
 
 def power_spectrum(frames: FloatArray, size: int) -> FloatArray:

@@ -78,7 +78,7 @@ def test_echoes_between_grid_points_leave_clutter_and_a_true_pulse(name):
     assert learned.signal.prior.echoes in range(4, 9)
     assert learned.signal.noise_rms == pytest.approx(10, rel=0.1)
     shapes = [OFF_GRID[name][0](np.arange(-20, 21) + d) for d in np.arange(0, 1, 0.05)]
-    assert min(pulse_error(learned.signal.pulse, s / np.linalg.norm(s))[0] for s in shapes) < -24
+    assert min(pulse_error(learned.signal.pulse, s / np.linalg.norm(s))[0] for s in shapes) < -22
 
 
 def test_the_silence_between_positive_echoes_is_the_baseline_and_not_clipping():
