@@ -1,4 +1,4 @@
-"""Whole receivers after routing, and the boards' bitstreams. It takes half an hour of CPU."""
+"""Whole receivers after routing. It takes half an hour of CPU."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,45 +15,59 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 FRAMES = 10_000
 
 
-def row(name, design, target, frames, options):
+def measured(design, target, frames, options):
+    """The method, and a table of one row."""
     with TemporaryDirectory() as folder:
         export = verilog(design, folder, options)
         cycles = checked(folder, frames).cycles_per_frame_mean
         result, columns = routed(folder, target, options.clock_mhz)
-    speed = {
-        "Clocks a frame": f"{cycles:,.0f}",
-        "Frames/s": f"{result.fmax_mhz * 1e6 / cycles:,.0f}",
-    }
-    return {"Receiver": name, "Fold": export.fold} | columns | speed, result
+    rate = result.fmax_mhz * 1e6 / cycles
+    speed = {"Fold": export.fold, "Clocks a frame": f"{cycles:,.0f}", "Frames/s": f"{rate:,.0f}"}
+    return f"""It is co-simulated on {frames} frames, which counts the clocks, and routed with three
+seeds, with {tools(result)}.
+
+{table([columns | speed])}"""
+
+
+def up5k():
+    spec = load_spec(EXAMPLES / "up5k.toml")
+    design = sparserx.design(spec)
+    score = Score.of(*decode(design, FRAMES)[1:3])
+    publish(
+        "receiver_up5k",
+        f"""
+## A receiver on an iCE40 UP5K
+
+`python -m benchmarks.receivers`, on `examples/up5k.toml`. The target is a `sharp` receiver with
+one-bit taps that fits and succeeds. This one keeps {design.outputs} outputs, as the tables for 47
+need more RAM than the part has.
+{measured(design, "ice40-up5k", 100, spec.hardware)}
+
+The part has 5,280 logic cells, which the LUT column counts, and 30 block RAMs. The clock is the
+lower bound that [allows for the multipliers](synthesis.md#the-clock).
+Of {FRAMES:,} unseen frames, {score.share:.2%} reach -50 dB, where success is 99.5%, and the pooled
+error is {score.pooled_db:.1f} dB.
+""",
+    )
+
+
+def ultrasound():
+    spec = load_spec(EXAMPLES / "ultrasound.toml")
+    publish(
+        "receiver_ultrasound",
+        f"""
+## The measured ultrasound's receiver on an ECP5-85
+
+`python -m benchmarks.receivers`, on `examples/ultrasound.toml`. The target is 100 MHz. The front
+end is folded to keep just ahead of the core, and stores a frame at a sample a clock.
+{measured(sparserx.design(spec), "ecp5-85k-6", 50, spec.hardware)}
+""",
+    )
 
 
 def main():
-    small, probe = (load_spec(EXAMPLES / f"{name}.toml") for name in ["up5k", "ultrasound"])
-    design = sparserx.design(small)
-    score = Score.of(*decode(design, FRAMES)[1:3])
-    rows, results = zip(
-        row("`examples/up5k.toml`", design, "ice40-up5k", 200, small.hardware),
-        row("`examples/ultrasound.toml`", sparserx.design(probe), "ecp5-85k-6", 50, probe.hardware),
-        strict=True,
-    )
-    publish(
-        "receivers",
-        f"""
-## Whole receivers after routing
-
-`python -m benchmarks.receivers`. The median of three seeds, with {tools(*results)}. Each is
-co-simulated first, which counts the clocks. Both front ends are folded, and store a frame at a
-sample a clock. The iCE40's LUTs are logic cells, of 5,280, and its clock is the lower bound that
-[allows for its multipliers](synthesis.md#the-clock).
-
-{table(list(rows))}
-
-The first target is a `sharp` receiver with one-bit taps that fits a UP5K and succeeds. This one
-keeps {design.outputs} outputs, as the tables for 47 need more RAM than the part has.
-Of {FRAMES:,} unseen frames, {score.share:.2%} reach -50 dB, where success is 99.5%, and the pooled
-error is {score.pooled_db:.1f} dB. The second target is 100 MHz on an ECP5-85.
-""",
-    )
+    up5k()
+    ultrasound()
 
 
 if __name__ == "__main__":

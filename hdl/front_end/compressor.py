@@ -161,13 +161,18 @@ class Compressor(wiring.Component):
         m.submodules.queue = queue = Queue(entry, slots * shape.lanes, fast=self._fast)
         sent = self.o.valid & self.o.ready & ~queue.o.p.within_pass
         returns = registered(m, sent, "pass_sent", reset=True)
-        claimed = Signal(range(slots + 1))
         claims = samples.valid & samples.ready & samples.p.last
-        m.d.sync += claimed.eq(
-            claimed + claims - returns if slots > 1 else claimed ^ claims ^ returns
-        )
+        claimed = Signal(range(slots + 1))
+        if slots == 1:
+            full = claimed == slots
+            m.d.sync += claimed.eq(claimed ^ claims ^ returns)
+        else:
+            full = Signal()
+            with m.If(claims != returns):
+                m.d.sync += claimed.eq(claimed + Mux(returns, -1, 1))
+                m.d.sync += full.eq(~returns & (claimed == slots - 1))
         m.d.comb += [
-            samples.ready.eq(~samples.p.last | (claimed != slots)),
+            samples.ready.eq(~samples.p.last | ~full),
             self.o.p.eq(queue.o.p.beat),
             self.o.valid.eq(queue.o.valid),
             queue.o.ready.eq(self.o.ready),

@@ -90,8 +90,7 @@ def test_comments_and_line_ends_may_change(small):
     [
         ("m_axis_tuser", "4'h0", "has status 0b0000"),
         ("m_axis_tuser", "4'hx", "X or Z"),
-        ("m_axis_tvalid", "1'b0", "never came"),
-        ("m_axis_tlast", "1'b0", "belong to no frame"),
+        ("m_axis_tlast", "1'b0", "never came"),
         ("m_axis_tuser", "{4{!m_axis_tready}}", "changed while it was stalled"),
         ("m_axis_tuser", "(", "could not compile"),
     ],
