@@ -14,12 +14,14 @@ from sparserx.model.lsmbd.settings import filter_training
 
 FOLDER = CACHE / "ls-mbd"
 FIGURES = FOLDER / "benchmark.json"
-SEED, QUICK_SEEDS = 1, (1, 2)
+SEED, QUICK_SEEDS = 1, (1,)
 
-_BASE = Budget(lista_epochs=10, pulse_epochs=QUICK["smooth"].pulse_epochs, our_outputs=(99, 47, 23))
+_BASE = Budget(lista_epochs=10, pulse_epochs=QUICK["smooth"].pulse_epochs, our_outputs=(47, 23))
 LONG = {
-    "sharp": replace(_BASE, training=filter_training(1), validation_sets=1),
-    "smooth": replace(_BASE, training=filter_training(4)),
+    "sharp": replace(
+        _BASE, training=filter_training(1), validation_sets=1, test_sets=5, printed_pulse_epochs=600
+    ),
+    "smooth": replace(_BASE, training=filter_training(4), validation_sets=3),
 }
 LONGEST = replace(_BASE, outputs=(WARM_START,), training=filter_training(30), validation_sets=10)
 
@@ -83,7 +85,7 @@ def report(figures):
 {figures["budget"]}
 
 Each cell is the paper's error in dB for a set of 100 frames, averaged over the sets, and in
-brackets the error pooled over all 2,000. The paper's success is -50 dB. Its methods run in double
+brackets the error pooled over all sets. The paper's success is -50 dB. Its methods run in double
 precision with no ADC, each at its own best lambda and c. `sparserx` is the default design and host
 decoder on the same frames, through a 16-bit ADC, taps and outputs. Every pulse is learned blindly.
 
