@@ -1,9 +1,6 @@
 """How design time and memory grow with a capture, and how fast measured frames decode."""
 
 import os
-import subprocess
-import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,6 +8,7 @@ import numpy as np
 
 from benchmarks.instruments import echo_train, tone_burst
 from benchmarks.page import publish, table
+from benchmarks.timing import time_command
 
 SIZES = [
     (2000, 600, "3 minutes"),
@@ -30,32 +28,23 @@ def capture(traces, samples, rng):
     return np.concatenate(blocks).astype(np.int8)
 
 
-def command(folder, *arguments):
-    """Wall-clock seconds, processor seconds and the peak memory in GB."""
-    started = time.perf_counter()
-    line = [sys.executable, "-m", "sparserx.flow.cli", *arguments]
-    process = subprocess.Popen(line, cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"sparserx {arguments[0]} failed")
-    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
-
-
 def _row(folder, traces, samples, target):
     codes = capture(traces, samples, np.random.default_rng(traces))
     np.save(folder / "capture.npy", codes)
     np.save(folder / "later.npy", later := codes[: 600 if samples < 1000 else 40])
     spec = '[capture]\npath = "capture.npy"\n[compression]\noutput_bits = 8\n'
     (folder / "spec.toml").write_text(spec)
-    wall, processor, memory = command(folder, "design", "spec.toml", "-o", "design.json")
-    command(folder, "compress", "design.json", "later.npy", "-o", "z.npy")
-    decoding, _, _ = command(folder, "recover", "design.json", "z.npy", "-o", "x.npy")
+    wall, processor, memory = time_command(
+        "design", "spec.toml", "-o", "design.json", folder=folder
+    )
+    time_command("compress", "design.json", "later.npy", "-o", "z.npy", folder=folder)
+    decoding, _, _ = time_command("recover", "design.json", "z.npy", "-o", "x.npy", folder=folder)
     return {
         "Capture": f"{traces:,} x {samples:,}",
         "Target": target,
         "`design`, s": f"{wall:.0f}",
         "Processor, s": f"{processor:.0f}",
-        "Peak memory, GB": f"{memory:.2f}",
+        "Peak memory, GB": f"{memory / 1024:.2f}",
         "`recover`, frames a second": f"{len(later) / decoding:.0f}",
     }
 

@@ -21,7 +21,7 @@ from sparserx.model.status import Status
 
 __all__ = ["Recovered", "RecoveredFile", "recover", "recover_file"]
 
-Stream = Literal["front-end", "core"]
+Stream = Literal["front-end", "core", "sparse-core"]
 
 
 @dataclass(frozen=True)
@@ -156,9 +156,14 @@ def _open(
         )
         return dump, make_decoder(design, decoder)
     if core is None or path.suffix.lower() == ".npy":
-        raise InputError("--stream core takes a dump from a design that has a core")
+        raise InputError(f"--stream {stream} takes a dump from a design that has a core")
     dump = open_dump(
-        path, words=core.positions, word_bits=core.word_bits, parts=parts, channels=channels
+        path,
+        words=core.positions,
+        word_bits=core.word_bits,
+        parts=parts,
+        channels=channels,
+        indexed=stream == "sparse-core",
     )
     return dump, lambda words: Decoded(
         join_parts(words) * core.scale, np.zeros(len(words), np.int64)

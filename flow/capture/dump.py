@@ -19,6 +19,7 @@ __all__ = ["Dump", "open_dump"]
 _TEXT = {".hex", ".txt", ".csv", ".log", ".mem"}
 _SIGNALS = ["tdata", "tlast", "tuser", "tvalid", "tready"]
 _CHUNK_BYTES = 1 << 20
+_INDEX_BYTES = 2
 
 
 @dataclass(frozen=True)
@@ -65,21 +66,25 @@ class Dump:
         return (raw & (1 << bits) - 1) - (negative << bits)
 
 
-def open_dump(path: Path, *, words: int, word_bits: int, parts: int, channels: int = 1) -> Dump:
-    """The whole frames of a dump, each of `words` beats."""
+def open_dump(
+    path: Path, *, words: int, word_bits: int, parts: int, channels: int = 1, indexed: bool = False
+) -> Dump:
+    """The whole frames of a dump, each of `words` beats, or if `indexed`, of that many positions."""
     if not path.is_file():
         raise InputError(f"{path} does not exist")
     if channels < 1:
         raise InputError(f"there must be at least one channel, not {channels}")
     shape = words, channels, parts, -(-word_bits // 8)
     beat = int(np.prod(shape[1:]))
-    status, notes = None, list[str]()
+    status, notes, lasts, users = None, list[str](), None, None
     if path.suffix.lower() in _TEXT:
-        octets, lasts, users = _read_text(path, beat)
-        if lasts is not None:
-            octets, status, notes = _framed(path, octets.reshape(-1, beat), lasts, users, words)
+        octets, lasts, users = _read_text(path, beat + indexed * _INDEX_BYTES)
     else:
         octets = np.memmap(path, np.uint8, "r") if path.stat().st_size else np.zeros(0, np.uint8)
+    if indexed:
+        octets, status, notes = _with_zeros(path, octets, users, words, beat)
+    elif lasts is not None and users is not None:
+        octets, status, notes = _framed(path, octets.reshape(-1, beat), lasts, users, words)
     frames, spare = divmod(octets.size, words * beat)
     if not frames:
         raise InputError(f"{path} holds no whole frame of {words} beats of {beat} bytes")
@@ -118,6 +123,30 @@ def _read_text(path: Path, beat: int) -> tuple[NDArray[np.uint8], IntArray | Non
             ) from None
     lasts, users = np.array(marks, np.int64).reshape(-1, 2).T
     return np.frombuffer(octets, np.uint8), lasts if (lasts >= 0).any() else None, users
+
+
+def _with_zeros(
+    path: Path, octets: NDArray[np.uint8], users: IntArray | None, words: int, size: int
+) -> tuple[NDArray[np.uint8], IntArray | None, list[str]]:
+    """Every position's `size` bytes, from sparse output, whose last position ends each frame."""
+    width = size + _INDEX_BYTES
+    beats = octets[: len(octets) - len(octets) % width].reshape(-1, width)
+    index = beats[:, size:] @ (256 ** np.arange(_INDEX_BYTES))
+    ends = index == words - 1
+    wrong = (index >= words) | (np.diff(index, prepend=-1) <= 0) & ~np.roll(ends, 1)
+    if wrong.any():
+        raise InputError(
+            f"beat {wrong.argmax()} in {path} has position {index[wrong.argmax()]}, but positions "
+            f"rise to {words - 1} in each frame; the dump has lost a frame's end, or is not sparse "
+            "output from this design"
+        )
+    frame = np.cumsum(ends) - ends
+    whole = frame < ends.sum()
+    dense = np.zeros((ends.sum(), words, size), np.uint8)
+    dense[frame[whole], index[whole]] = beats[whole, :size]
+    spare = len(octets) - whole.sum() * width
+    notes = [f"the dump is cut short: its last {spare} bytes were left out"] if spare else []
+    return dense, None if users is None else users[ends], notes
 
 
 def _framed(

@@ -32,7 +32,8 @@ def recover(
         Path | None, typer.Option(metavar="FILE", help="Write each frame's status bits as .npy.")
     ] = None,
     stream: Annotated[
-        Literal["front-end", "core"], typer.Option(help="The block whose output a dump holds.")
+        Literal["front-end", "core", "sparse-core"],
+        typer.Option(help="The block whose output a dump holds."),
     ] = "front-end",
     channels: Annotated[int, typer.Option(min=1, max=256, help="Channels in the stream.")] = 1,
     as_json: AsJson = False,

@@ -83,3 +83,26 @@ def test_a_logic_analysers_columns_are_found_by_name(decode):
 def test_framing_that_does_not_fit_is_refused(name, content, cause, decode):
     with pytest.raises(InputError, match=cause):
         decode(content, name)
+
+
+def sparse_beats(*pairs):
+    return b"".join(
+        word.to_bytes(2, "little", signed=True) + index.to_bytes(2, "little")
+        for index, word in pairs
+    )
+
+
+def test_sparse_output_gets_its_zeros_back(tmp_path):
+    path = tmp_path / "dump.bin"
+    path.write_bytes(sparse_beats((1, -2048), (3, 0), (3, 0), (0, 7), (3, -1), (2, 5)))
+    dump = open_dump(path, words=4, word_bits=12, parts=1, indexed=True)
+    ((words, _),) = dump.chunks()
+    assert words[..., 0].tolist() == [[0, -2048, 0, 0], [0, 0, 0, 0], [7, 0, 0, -1]]
+    assert dump.notes == ["the dump is cut short: its last 4 bytes were left out"]
+
+
+def test_sparse_output_that_lost_a_frames_end_is_refused(tmp_path):
+    path = tmp_path / "dump.bin"
+    path.write_bytes(sparse_beats((2, 1), (1, 1), (3, 0)))
+    with pytest.raises(InputError, match=r"beat 1 .* has position 1"):
+        open_dump(path, words=4, word_bits=12, parts=1, indexed=True)
