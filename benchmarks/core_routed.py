@@ -61,14 +61,16 @@ def main():
         f"""
 ## The core after routing
 
-`python -m benchmarks.core_routed`, with {tools(*results)}. Default designs. The clock is the median
-of three seeds. Cycles are counted under Verilator on {FRAMES:,} unseen frames, back to back, with no
-mismatch. Latency is the mean for a lone frame. The worst case is the sustained bound for frames
-that take every iteration with no zeros to skip; `core.iterations` lowers it.
+`python -m benchmarks.core_routed`, with {tools(*results)}.
+Default designs. The clock is the median of three seeds. Cycles are counted under Verilator on
+{FRAMES:,} unseen frames, back to back, with no mismatch. Latency is the mean for a lone frame. The
+worst case is the sustained bound for frames that take every iteration with no zeros to skip;
+`core.iterations` lowers it.
 
-Targets: `sharp` in 1,000 cycles at 120 MHz. The 32 x 128 Gaussian matrix with 5 non-zeros in 6.6 us,
-with 99% of frames at -40 dB; Li, Chow, Peng and Jiang's OMP hardware (IEEE TVLSI, 2021) is reported
-at 13.2 us for that size, on another FPGA. The 3 x 5 mixture at 10 million vectors a second.
+Targets: `sharp` in 1,000 cycles at 120 MHz. The 32 x 128 Gaussian matrix with 5 non-zeros in
+6.6 us, with 99% of frames at -40 dB; Li, Chow, Peng and Jiang's OMP hardware (IEEE TVLSI, 2021) is
+reported at 13.2 us for that size, on another FPGA. The 3 x 5 mixture at 10 million vectors a
+second.
 
 {table(list(areas))}
 

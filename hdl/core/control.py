@@ -65,7 +65,7 @@ class Control(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         settings = self._stores.settings(m)
-        # What a frame remembers between passes. `step_address` and `taken` look one iteration ahead.
+        # A frame's state between passes. `step_address` and `taken` look one iteration ahead.
         kept = {
             "first": 1,
             "final": 1,

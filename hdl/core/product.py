@@ -167,11 +167,11 @@ class Product(wiring.Component):
         valid = left != 0
         last = index == _for_table(table, [rows - 1 for rows in shape.rows])
 
-        m.d.sync += Cat(*sum(chain[:-1], [])).eq(Cat(*sum(chain[1:], [])))
+        m.d.sync += Cat(chain[:-1]).eq(Cat(chain[1:]))
         with m.If(valid):
             m.d.sync += [left.eq(Mux(last, 0, left - 1)), index.eq(index + 1)]
         with m.If(p.valid & p.block_ends):
-            m.d.sync += Cat(*sum(chain, [])).eq(Cat(*sum(sums, [])))
+            m.d.sync += Cat(chain).eq(Cat(sums))
             m.d.sync += [left.eq(shape.lanes), Cat(slot, table, half).eq(Cat(context))]
             with m.If(first_block):
                 m.d.sync += index.eq(0)

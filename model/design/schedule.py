@@ -121,4 +121,4 @@ class Schedule(Program):
     residual: Tolerance = Tolerance()
     """For the mean of `|e|`."""
     movement: Tolerance | None = None
-    """For the sum of the changes in `u`. Close echoes are still moving when the residual is small."""
+    """For the sum of the changes in `u`. Close echoes still move when the residual is small."""

@@ -80,7 +80,12 @@ def simulate(block, words, status, *, stalls=0.0, load=None):
     async def send(ctx):
         for region, contents in enumerate(load.values()):
             for address, word in enumerate(contents):
-                for name, value in dict(region=region, address=address, data=word, en=1).items():
+                for name, value in {
+                    "region": region,
+                    "address": address,
+                    "data": word,
+                    "en": 1,
+                }.items():
                     ctx.set(getattr(block.load, name), value)
                 await ctx.tick()
             ctx.set(block.load.en, 0)
