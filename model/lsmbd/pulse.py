@@ -45,8 +45,8 @@ WARM_UP = (
     Round(40, 5_000, 0.1, 2e-4),
     Round(40, 8_000, 0.1, 4e-5),
 )
-"""Not in the paper. Its lambda ends so near zero that many pulses explain the frames equally
-well, and only a larger one prefers the pulse that needs the fewest echoes."""
+"""Not in the paper, whose recipe is slower and can stall: its lambda ends so near zero that many
+pulses explain the frames, while a larger one prefers the pulse that needs the fewest echoes."""
 
 
 class _PulseTask(Task):
