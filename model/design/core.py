@@ -64,7 +64,7 @@ class CoreOptions(Record):
     table_bits: Literal["auto"] | Annotated[int, Field(ge=4, le=24)] = "auto"
     """`G` or `Q`, which sets the accuracy."""
     transform_bits: Literal["auto"] | Annotated[int, Field(ge=3, le=24)] = "auto"
-    """The other tables, whose rounding slows convergence but adds no error."""
+    """The other tables. Their rounding adds no bias, but too few bits stop frames converging."""
 
 
 class Table(Record):
