@@ -21,6 +21,8 @@ __all__ = ["MOST_SOURCES", "blind_matrix", "count_sources", "read_matrix"]
 MOST_SOURCES = 64
 _FEWEST_SAMPLES = 20
 """For each source, to estimate its column."""
+_REPEAT_POWER = 1e-5
+"""A channel that the others predict to within this share of its power repeats them."""
 
 
 def read_matrix(
@@ -68,7 +70,7 @@ def blind_matrix(
             f"{sources} sources; give a longer recording, or --mixing"
         )
     matrix = estimate_matrix(surveyed.chunks("Finding directions", progress), sources, stft)
-    found = min(rank(matrix), np.linalg.matrix_rank(matrix, rtol=1e-3))
+    found = min(rank(matrix), _independent_channels(surveyed, progress))
     if found < min(matrix.shape):
         raise InputError(
             f"the mixing matrix of {recording.path} is rank-deficient (rank {found}): a channel is "
@@ -76,3 +78,11 @@ def blind_matrix(
             "or ask for fewer sources"
         )
     return matrix
+
+
+def _independent_channels(surveyed: Survey, progress: Progress) -> int:
+    """Estimated directions scatter with the file's rounding, so the samples themselves decide."""
+    chunks = surveyed.chunks("Comparing the channels", progress)
+    covariance = np.sum([chunk.conj().T @ chunk for chunk in chunks], axis=0)
+    levels = np.sqrt(covariance.diagonal().real).clip(min=np.finfo(float).tiny ** 0.25)
+    return int(np.linalg.matrix_rank(covariance / np.outer(levels, levels), rtol=_REPEAT_POWER))
