@@ -8,10 +8,10 @@ import numpy as np
 import sparserx
 from benchmarks.core import decode
 from benchmarks.page import CACHE, publish, table
-from benchmarks.routing import checked, routed, tools
+from benchmarks.routing import EXAMPLES, checked, routed, tools
 from sparserx.model.scores import Score
 
-SEPARATION = Path(__file__).parent.parent / "examples" / "separation.toml"
+SEPARATION = EXAMPLES / "separation.toml"
 FRAMES = 2000
 
 

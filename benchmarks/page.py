@@ -11,7 +11,7 @@ CACHE = user_cache_path("sparserx", ensure_exists=True) / "benchmarks"
 """Where benchmarks keep builds and checkpoints."""
 TOPICS = (
     *("outputs", "noise", "pulse", "core", "captures"),
-    *("equality", "front_end", "core_routed", "receivers", "words"),
+    *("equality", "front_end", "core_routed", "receiver_up5k", "receiver_ultrasound", "words"),
     *("host_speed", "design_speed", "captures_speed", "commands_speed"),
     *("ls_mbd", "ls_mbd_speed", "ubssann", "separation_core", "separation", "separation_speed"),
 )

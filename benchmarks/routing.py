@@ -1,8 +1,14 @@
 """What the benchmarks that place and route share."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.page import table
 from sparserx.flow.cosim import cosim
+from sparserx.flow.export import verilog
 from sparserx.flow.synth import synth
 
+EXAMPLES = Path(__file__).parent.parent / "examples"
 SEEDS = (1, 2, 3)
 
 
@@ -31,3 +37,17 @@ def routed(folder, target, clock_mhz):
 def tools(*results):
     versions = {name: version for result in results for name, version in result.tools.items()}
     return ", ".join(f"{name} {version}" for name, version in versions.items())
+
+
+def receiver(design, target, frames, options):
+    """The method, and a table of one row."""
+    with TemporaryDirectory() as folder:
+        export = verilog(design, folder, options)
+        cycles = checked(folder, frames).cycles_per_frame_mean
+        result, columns = routed(folder, target, options.clock_mhz)
+    rate = result.fmax_mhz * 1e6 / cycles
+    speed = {"Fold": export.fold, "Clocks a frame": f"{cycles:,.0f}", "Frames/s": f"{rate:,.0f}"}
+    return f"""It is co-simulated on {frames} frames, which counts the clocks, and routed with three
+seeds, with {tools(result)}.
+
+{table([columns | speed])}"""
