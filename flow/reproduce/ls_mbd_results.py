@@ -11,10 +11,10 @@ from sparserx.flow.reproduce.ls_mbd_ours import our_design, our_words
 from sparserx.flow.reproduce.ls_mbd_study import WARM_START, Study
 from sparserx.flow.reproduce.results import Row
 from sparserx.model.arrays import FloatArray
-from sparserx.model.lsmbd.examples import set_errors_db
+from sparserx.model.lsmbd.examples import Examples, set_errors_db
 from sparserx.model.lsmbd.lista import LAYERS
 from sparserx.model.lsmbd.pulse import pulse_error
-from sparserx.model.lsmbd.settings import UNFOLDING
+from sparserx.model.lsmbd.settings import FINE_UNFOLDING, UNFOLDING
 from sparserx.model.lsmbd.toeplitz import operations
 from sparserx.model.recovery.host import HostDecoder
 from sparserx.model.scores import SUCCESS_DB, Score, aligned
@@ -114,6 +114,9 @@ def generalisation_row(study: Study) -> Row:
     """How far the test error lies above the training error, at 47 outputs."""
     count = len(study.test[0])
     seen = study.examples.frames[:count], study.examples.echoes[:count]
+    # Made as the training frames are, so that the pulse's own error counts on neither side.
+    fresh = Examples.encode(study.dictionary, study.test[1] @ study.dictionary.T, FINE_UNFOLDING)
+    unseen = fresh.frames, fresh.echoes
     run = study.budget.outputs.index(WARM_START)
     methods = {
         "ls_mbd_db": study.learned(WARM_START).recover,
@@ -121,7 +124,7 @@ def generalisation_row(study: Study) -> Row:
     }
     row: Row = {"pulse": study.name}
     for name, recover in methods.items():
-        test, training = (set_errors_db(x, recover(y)).mean() for y, x in (study.test, seen))
+        test, training = (set_errors_db(x, recover(y)).mean() for y, x in (unseen, seen))
         row[name] = round(float(test - training), 1)
     return row
 
