@@ -4,7 +4,7 @@ from typing import Any
 
 from amaranth.hdl import Const, Module, Signal, Value
 
-__all__ = ["count", "delay_line", "held", "registered"]
+__all__ = ["count", "delay_line", "held", "kept_copy", "registered"]
 
 
 def registered(m: Module, value: Any, name: str, *, reset: bool = False) -> Signal:
@@ -19,6 +19,13 @@ def held(m: Module, value: Any, when: Any, name: str) -> Signal:
     register = Signal(Value.cast(value).shape(), name=name, reset_less=True)
     with m.If(when):
         m.d.sync += register.eq(value)
+    return register
+
+
+def kept_copy(m: Module, value: Any, name: str) -> Signal:
+    """A register that `synth` does not merge with its twins, so it can sit beside its reader."""
+    register = registered(m, value, name)
+    register.attrs["sparserx_copy"] = 1
     return register
 
 

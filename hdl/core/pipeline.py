@@ -7,7 +7,7 @@ from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 
-from sparserx.hdl.timing import registered
+from sparserx.hdl.timing import kept_copy, registered
 from sparserx.model.fixed.arithmetic import LOG_BITS, LOG_STEPS, overflows, saturate
 
 __all__ = ["Multipliers", "Pipeline", "any_of", "clip", "level_term", "multiplier_cost"]
@@ -47,8 +47,7 @@ class Multipliers:
         cost = multiplier_cost(len(word), len(factor))
         if cost <= self._left:
             self._left -= cost
-            operands = registered(m, word, f"{name}_a"), registered(m, factor, f"{name}_b")
-            operands[0].attrs["sparserx_copy"] = 1
+            operands = kept_copy(m, word, f"{name}_a"), registered(m, factor, f"{name}_b")
             return registered(m, operands[0] * operands[1], name)
         terms = [Mux(bit, word, 0) << place for place, bit in enumerate(factor)]
         terms[-1] = -terms[-1]

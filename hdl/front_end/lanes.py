@@ -9,7 +9,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from sparserx.hdl.front_end.shape import FrontEndShape
-from sparserx.hdl.timing import delay_line, held, registered
+from sparserx.hdl.timing import delay_line, held, kept_copy, registered
 
 __all__ = ["Lanes"]
 
@@ -122,15 +122,22 @@ class Lanes(wiring.Component):
         m = Module()
         lanes, parts = self._shape.lanes, self._shape.design.parts
         samples = delay_line(m, self.sample, lanes - 1, "sample")
-        clears = delay_line(m, self.clear, parts + lanes - 1, "clear")
+        taps, clear = list(self.taps), self.clear
+        if self._shape.copies_operands:
+            taps = [
+                self._shape.tap(kept_copy(m, tap, f"own_tap_{n}")) for n, tap in enumerate(taps)
+            ]
+            samples = [kept_copy(m, sample, f"own_sample_{n}") for n, sample in enumerate(samples)]
+            clear = registered(m, clear, "clear")
+        clears = delay_line(m, clear, parts + lanes - 1, "clear")
         # Its own inverted line lets a register's reset pin do the blanking, with no LUT.
-        blanks = delay_line(m, ~self.clear, parts + lanes - 1, "blank")
+        blanks = delay_line(m, ~clear, parts + lanes - 1, "blank")
         # A sum that is about to be doubled needs no top bit.
         bits = self._shape.sum_bits - self._signs
 
         totals = []
         for lane in range(lanes):
-            terms = self._product(m, self.taps[lane], samples[lane], f"product_{lane}")
+            terms = self._product(m, taps[lane], samples[lane], f"product_{lane}")
             totals.append(
                 Cat(
                     self._accumulate(m, term, clears[parts + lane], bits, f"total_{lane}_{part}")

@@ -102,9 +102,15 @@ class FrontEndShape:
         return -(-(self.lanes - 1).bit_length() // 2)
 
     @property
+    def copies_operands(self) -> bool:
+        """Where taps and samples both move along the lanes, a multiplier gets its own copies."""
+        return self.passes == 1 and self.multipliers > 0
+
+    @property
     def lane_latency(self) -> int:
         """Clocks from a pass's last sample at lane 0 to that lane's sum."""
-        return self.design.parts + 1 + self.tree_levels + 2 * (self.design.tap_bits == 1)
+        product = self.copies_operands + self.design.parts
+        return product + 1 + self.tree_levels + 2 * (self.design.tap_bits == 1)
 
     @cached_property
     def rows(self) -> int:
