@@ -68,10 +68,8 @@ def quantise_core(
     peak = max(abs(split_parts(values)).max(initial=rms) for values in ranges)
     scale = HEADROOM * peak / limits(options.word_bits)[1]
     input_step = 2 ** max(input_bits - options.word_bits, 0)
-    transform, matrix = (
-        transform * input_step / scale,
-        problem.matrix * weights * scale / input_step,
-    )
+    transform = transform * input_step / scale
+    matrix = problem.matrix * weights * scale / input_step
 
     if network.back is None:
         fixed_transform = _shortest(transform, options.transform_bits, lambda t: t, _LEARNED_ERROR)
@@ -95,20 +93,7 @@ def quantise_core(
         _step(step, int(curve), terms, unit)
         for step, curve, terms in zip(schedule.steps, curve_of.ravel(), sums, strict=True)
     ]
-    table_level = parts * 2.0**-fixed_model.shift * np.sqrt(problem.prior.echoes / 12)
-    residual = FixedTolerance(
-        absolute=_logarithm(
-            positions * np.hypot(schedule.residual.absolute * unit, _ROUNDING_LEVEL * parts)
-        ),
-        relative=_log_ratio(positions * np.hypot(schedule.residual.relative, table_level)),
-    )
-    movement = FixedTolerance(absolute=2**LOG_BITS - 1, relative=0)
-    if schedule.movement:
-        rounding = _ROUNDING_MOVEMENT * parts * problem.prior.echoes
-        movement = FixedTolerance(
-            absolute=_logarithm(max(schedule.movement.absolute * unit, rounding)),
-            relative=_log_ratio(schedule.movement.relative),
-        )
+    residual, movement = _tolerances(schedule, fixed_model, problem.prior.echoes, unit)
     return Core(
         schedule=schedule,
         input_bits=input_bits,
@@ -124,6 +109,24 @@ def quantise_core(
         most_echoes=schedule.most_echoes,
         residual=residual,
         movement=movement,
+    )
+
+
+def _tolerances(
+    schedule: Schedule, model: Table, echoes: int, unit: float
+) -> tuple[FixedTolerance, FixedTolerance]:
+    """For the residual and the movement, widened by what rounding alone leaves of each."""
+    _, positions, parts = model.values.shape
+    floor = np.hypot(schedule.residual.absolute * unit, _ROUNDING_LEVEL * parts)
+    share = np.hypot(schedule.residual.relative, parts * 2.0**-model.shift * np.sqrt(echoes / 12))
+    residual = FixedTolerance(
+        absolute=_logarithm(positions * floor), relative=_log_ratio(positions * share)
+    )
+    if schedule.movement is None:
+        return residual, FixedTolerance(absolute=2**LOG_BITS - 1, relative=0)
+    floor = max(schedule.movement.absolute * unit, _ROUNDING_MOVEMENT * parts * echoes)
+    return residual, FixedTolerance(
+        absolute=_logarithm(floor), relative=_log_ratio(schedule.movement.relative)
     )
 
 
