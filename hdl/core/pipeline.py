@@ -8,11 +8,16 @@ from typing import Any
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 
 from sparserx.hdl.timing import kept_copy, registered
-from sparserx.model.fixed.arithmetic import LOG_BITS, LOG_STEPS, overflows, saturate
+from sparserx.model.fixed.arithmetic import (
+    LOG_BITS,
+    LOG_STEPS,
+    MULTIPLIER_BITS,
+    overflows,
+    saturate,
+)
 
 __all__ = ["Multipliers", "Pipeline", "any_of", "clip", "level_term", "multiplier_cost"]
 
-MULTIPLIER_BITS = 18
 _FRACTION_BITS = LOG_STEPS.bit_length() - 1
 
 

@@ -7,8 +7,9 @@ from typing import Self
 
 from amaranth.utils import ceil_log2
 
-from sparserx.hdl.core.pipeline import MULTIPLIER_BITS, multiplier_cost
+from sparserx.hdl.core.pipeline import multiplier_cost
 from sparserx.model.design import Core
+from sparserx.model.fixed.arithmetic import MULTIPLIER_BITS
 
 __all__ = ["BACK", "MODEL", "TRANSFORM", "CoreShape"]
 

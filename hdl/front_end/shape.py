@@ -11,10 +11,10 @@ from amaranth.utils import ceil_log2
 from sparserx.model.arrays import IntArray
 from sparserx.model.design import FrontEnd
 from sparserx.model.errors import InputError
+from sparserx.model.fixed.arithmetic import MULTIPLIER_BITS
 
 __all__ = ["FrontEndShape"]
 
-MULTIPLIER_BITS = 18
 LONGEST_LOGIC_TAP = 2
 """Taps up to this long are multiplied in LUTs."""
 

@@ -10,6 +10,7 @@ from sparserx.model.arrays import IntArray
 __all__ = [
     "LOG_BITS",
     "LOG_STEPS",
+    "MULTIPLIER_BITS",
     "Select",
     "limits",
     "log_scale",
@@ -23,6 +24,8 @@ __all__ = [
 LOG_STEPS = 8
 """Steps of `log_scale` in an octave."""
 LOG_BITS = 9
+MULTIPLIER_BITS = 18
+"""The longest operand of one hardware multiplier."""
 
 Select = Callable[[Any, Any, Any], Any]
 """`np.where` or Amaranth's `Mux`."""

@@ -23,13 +23,12 @@ from sparserx.model.design.core import (
     Table,
 )
 from sparserx.model.design.schedule import Schedule, Step, gain
-from sparserx.model.fixed.arithmetic import LOG_BITS, LOG_STEPS, limits
+from sparserx.model.fixed.arithmetic import LOG_BITS, LOG_STEPS, MULTIPLIER_BITS, limits
 from sparserx.model.fixed.front_end import HEADROOM
 from sparserx.model.recovery.sl0 import Network, run_float
 
 __all__ = ["quantise_core"]
 
-_MULTIPLIER_BITS = 18
 _LEAST_TABLE_BITS = 9
 _LARGEST_G = 2**15
 """Words. Past this, `G` would take most of a small FPGA's memory."""
@@ -169,7 +168,7 @@ def _shortest(
     if bits != "auto":
         return _table(values, max(bits, whole_bits))
     wanted = effect(values)
-    for length in range(max(6, whole_bits), max(_MULTIPLIER_BITS, whole_bits) + 1):
+    for length in range(max(6, whole_bits), max(MULTIPLIER_BITS, whole_bits) + 1):
         table = _table(values, length)
         error = np.linalg.norm(effect(_floats(table)) - wanted)
         if error <= allowed * np.linalg.norm(wanted):
