@@ -1,8 +1,8 @@
 """Blind designs of the standard cases, and unseen frames for them."""
 
-from sparserx.flow.designing import compression_of, gather, train
 from sparserx.flow.frames import output_words, unseen_frames
 from sparserx.flow.spec import load_spec
+from sparserx.flow.steps.design import compression_of, gather, train
 from sparserx.model.arrays import FloatArray, join_parts
 from sparserx.model.design import Design
 from sparserx.model.learning.designer import build_design

@@ -15,12 +15,12 @@ from scipy.signal import hilbert, resample
 import sparserx
 from benchmarks.instruments import INSTRUMENTS
 from benchmarks.page import publish, table
-from sparserx.flow.capture import CaptureOptions, read_capture
+from sparserx.flow.io import CaptureOptions, read_capture
 from sparserx.model.arrays import join_parts, split_parts
 from sparserx.model.design.compression import CompressionOptions
+from sparserx.model.echoes.scores import EchoScores
 from sparserx.model.learning.choice import choose_design, rebuild, rotated
 from sparserx.model.learning.pulse import SignalOptions, learn_signal
-from sparserx.model.recovery.echo_scores import EchoScores
 from sparserx.model.scores import error_db
 
 EXAMPLES = Path(__file__).parent.parent / "examples"

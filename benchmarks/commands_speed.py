@@ -11,8 +11,8 @@ import numpy as np
 import sparserx
 from benchmarks.page import publish, table
 from benchmarks.timing import time_command
-from sparserx.flow.files import array_writer
 from sparserx.flow.frames import unseen_frames
+from sparserx.flow.io.files import array_writer
 
 LARGE = ["simulate.positions=1000", "signal.echoes=20", "compression.outputs=200"]
 FRAMES = {"few": 100, "tenth": 100_000, "many": 1_000_000}

@@ -5,7 +5,7 @@ from benchmarks.page import publish, table
 from benchmarks.peers import Whitened
 from sparserx.flow.frames import output_words, unseen_frames
 from sparserx.model.arrays import join_parts
-from sparserx.model.fixed.core import run_core
+from sparserx.model.decoders.core import run_core
 from sparserx.model.scores import Score, aligned, error_db
 
 FRAMES = 10_000

@@ -4,10 +4,10 @@ import json
 from dataclasses import replace
 
 from benchmarks.page import CACHE, publish, table
-from sparserx.flow.files import write_text
+from sparserx.flow.io.files import write_text
 from sparserx.flow.reproduce.ls_mbd import QUICK, Budget, run_budgets
-from sparserx.flow.reproduce.ls_mbd_results import scores
-from sparserx.flow.reproduce.ls_mbd_study import WARM_START, Study
+from sparserx.flow.reproduce.ls_mbd.results import scores
+from sparserx.flow.reproduce.ls_mbd.study import WARM_START, Study
 from sparserx.flow.reproduce.results import select
 from sparserx.model.lsmbd.baselines import toeplitz_gaussian
 from sparserx.model.lsmbd.settings import filter_training

@@ -14,12 +14,12 @@ import torch
 
 from benchmarks.ls_mbd import FIGURES, FOLDER, LONG, SEED
 from benchmarks.page import publish, table
-from sparserx.flow.designing import design
-from sparserx.flow.reproduce.ls_mbd_claims import fewest_outputs
-from sparserx.flow.reproduce.ls_mbd_ours import our_words
-from sparserx.flow.reproduce.ls_mbd_results import OURS
-from sparserx.flow.reproduce.ls_mbd_study import WARM_START, Study
+from sparserx.flow.reproduce.ls_mbd.claims import fewest_outputs
+from sparserx.flow.reproduce.ls_mbd.ours import our_words
+from sparserx.flow.reproduce.ls_mbd.results import OURS
+from sparserx.flow.reproduce.ls_mbd.study import WARM_START, Study
 from sparserx.flow.reproduce.results import select
+from sparserx.flow.steps.design import design
 from sparserx.model.lsmbd.compression import learn_filters
 from sparserx.model.lsmbd.encoder import Encoder
 from sparserx.model.lsmbd.examples import SET

@@ -10,10 +10,10 @@ from sparserx.model.arrays import join_parts
 from sparserx.model.cases import CASES, digitise
 from sparserx.model.design import Adc
 from sparserx.model.design.compression import CompressionOptions
+from sparserx.model.echoes.finder import EchoFinder
 from sparserx.model.learning.decimation import words_of
 from sparserx.model.learning.designer import build_design
 from sparserx.model.learning.pulse import SignalOptions, learn_signal
-from sparserx.model.recovery.echoes import EchoFinder
 from sparserx.model.recovery.host import HostDecoder
 
 SEEDS = range(500, 504)

@@ -4,8 +4,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.page import table
-from sparserx.flow.cosim import cosim
 from sparserx.flow.export import verilog
+from sparserx.flow.steps.cosim import cosim
 from sparserx.flow.synth import synth
 
 EXAMPLES = Path(__file__).parent.parent / "examples"

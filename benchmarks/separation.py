@@ -11,7 +11,7 @@ from scipy.signal import istft, stft
 
 from benchmarks.page import publish, table
 from sparserx.flow.separate import separate
-from sparserx.model.recovery.sl0_textbook import textbook_sl0
+from sparserx.model.decoders.textbook import textbook_sl0
 from sparserx.model.separation.mixing import angles_between
 from sparserx.model.separation.scenes import Scene
 from sparserx.model.separation.scores import correlation, sir_db

@@ -8,7 +8,7 @@ from amaranth.sim import Simulator
 from sparserx.hdl.registers import members
 from sparserx.hdl.timing import count, delay_line, registered
 from sparserx.hdl.verilog import to_verilog
-from sparserx.model.fixed.arithmetic import overflows, round_shift, saturate, signed_bits
+from sparserx.model.design.arithmetic import overflows, round_shift, saturate, signed_bits
 
 FANOUT = 8
 

@@ -43,7 +43,7 @@ def _unconverged(converged: BoolArray) -> IntArray:
 def host_decoder(design: Design, problem: Problem) -> Callable[[FloatArray], Decoded]:
     """The most accurate solver, for (frames, outputs) words that need not be whole numbers."""
     if design.signal.autocovariance is not None:
-        from sparserx.model.recovery.linear import LinearDecoder
+        from sparserx.model.decoders.linear import LinearDecoder
 
         linear = LinearDecoder(design)
         return lambda z: Decoded(
@@ -84,13 +84,13 @@ def make_decoder(
         )
 
     def decode_fixed(words: IntArray) -> Decoded:
-        from sparserx.model.fixed.core import run_core
+        from sparserx.model.decoders.core import run_core
 
         result = run_core(core, words, steps=steps)
         return Decoded(join_parts(result.words) * core.scale, result.status, result.iterations)
 
     def decode_float(words: IntArray) -> Decoded:
-        from sparserx.model.recovery.sl0 import run_float
+        from sparserx.model.decoders.sl0 import run_float
 
         result = run_float(design.problem, core.schedule, join_parts(words), steps=steps)
         return Decoded(result.echoes, _unconverged(result.converged), result.iterations)

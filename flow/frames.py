@@ -9,10 +9,10 @@ from sparserx.flow.provenance import Provenance, fingerprint
 from sparserx.model.arrays import FloatArray, IntArray, join_parts
 from sparserx.model.cases import digitise
 from sparserx.model.design import Design, Signal
+from sparserx.model.design.arithmetic import saturate
 from sparserx.model.errors import InputError
-from sparserx.model.fixed.arithmetic import saturate
-from sparserx.model.fixed.front_end import run_front_end
-from sparserx.model.learning.pulse_levels import spread_out
+from sparserx.model.levels import spread_out
+from sparserx.model.link.front_end import run_front_end
 
 __all__ = [
     "Frames",
@@ -83,7 +83,7 @@ def _drawn(design: Design, signal: Signal, count: int, seed: int, source: str) -
 
 
 def _held_out(provenance: Provenance) -> IntArray:
-    from sparserx.flow.capture import CaptureOptions, read_capture
+    from sparserx.flow.io import CaptureOptions, read_capture
 
     fix = "restore it, or name traces to score with `compare --capture`"
     try:

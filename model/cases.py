@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from sparserx.model.arrays import FloatArray, IntArray, split_parts
+from sparserx.model.design.arithmetic import limits
 from sparserx.model.design.signal import Amplitudes, Edges, Prior, Signal
-from sparserx.model.fixed.arithmetic import limits
 
 __all__ = ["CASES", "Case", "digitise", "full_scale", "in_codes", "noisy"]
 

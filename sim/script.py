@@ -8,10 +8,10 @@ import numpy as np
 from sparserx.hdl.options import Block
 from sparserx.hdl.ports import CONTROL, SHAPE, STATUS, Bytes, RegisterMap, StreamFormat
 from sparserx.model.arrays import IntArray
+from sparserx.model.decoders.core import CoreResult, run_core
 from sparserx.model.design import Design
-from sparserx.model.fixed.arithmetic import limits
-from sparserx.model.fixed.core import CoreResult, run_core
-from sparserx.model.fixed.front_end import run_front_end
+from sparserx.model.design.arithmetic import limits
+from sparserx.model.link.front_end import run_front_end
 from sparserx.model.status import Status
 from sparserx.sim.scenes import Frame, Scene
 

@@ -73,8 +73,8 @@ def design_file(tmp_path_factory):
     folder.mkdir(parents=True, exist_ok=True)
 
     def build(spec, *overrides):
-        from sparserx.flow.designing import design
         from sparserx.flow.spec import load_spec
+        from sparserx.flow.steps.design import design
 
         key = sha256(repr((str(spec), sorted(overrides))).encode()).hexdigest()[:12]
         path = folder / f"{Path(spec).stem}-{key}.json"

@@ -13,9 +13,9 @@ import pytest
 from typer.main import get_command
 
 import sparserx
-from sparserx.flow import designing
 from sparserx.flow.cli import build_app
 from sparserx.flow.spec import KEYS
+from sparserx.flow.steps import design as designing
 from sparserx.flow.sweep.points import grid
 
 ROOT = Path(__file__).parent.parent

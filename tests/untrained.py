@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparserx.model.design import Adc, Design, Filter, Prior, Signal
-from sparserx.model.fixed.front_end import quantise_front_end
+from sparserx.model.link.front_end import quantise_front_end
 from tests.hdl.core.test_core import random_core
 
 

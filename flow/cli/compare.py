@@ -25,7 +25,7 @@ def compare(
 ) -> None:
     """Compare fixed point with floating point, stage by stage."""
     from sparserx.flow import compare as step
-    from sparserx.flow.files import check_output
+    from sparserx.flow.io.files import check_output
     from sparserx.model.design import Design
 
     if report is not None:

@@ -26,7 +26,7 @@ def compress(
     as_json: AsJson = False,
 ) -> None:
     """Compute the front end's exact output words for a capture."""
-    from sparserx.flow.compress import compress_file
+    from sparserx.flow.steps.compress import compress_file
     from sparserx.model.design import Design
 
     with progress_bars() as progress:

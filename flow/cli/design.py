@@ -15,9 +15,9 @@ def design(
     as_json: AsJson = False,
 ) -> None:
     """Learn the pulse, the filter and the core, and quantise them."""
-    from sparserx.flow import designing
-    from sparserx.flow.files import check_output
+    from sparserx.flow.io.files import check_output
     from sparserx.flow.spec import load_spec
+    from sparserx.flow.steps import design as designing
     from sparserx.flow.summary import summarise
 
     checked = load_spec(spec, overrides or ())

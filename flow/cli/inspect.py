@@ -9,7 +9,7 @@ from sparserx.flow.cli.options import AsJson
 from sparserx.flow.cli.output import as_text, show
 
 if TYPE_CHECKING:
-    from sparserx.flow.capture.inspection import Inspection
+    from sparserx.flow.steps.inspect import Inspection
 
 _LISTED = 8
 
@@ -39,7 +39,7 @@ def inspect(
     as_json: AsJson = False,
 ) -> None:
     """Show what is in a capture, and propose a spec for it."""
-    from sparserx.flow.capture import inspection
+    from sparserx.flow.steps import inspect as inspection
 
     found = inspection.inspect(
         capture,
@@ -63,7 +63,7 @@ def inspect(
 
 
 def _summary(found: "Inspection") -> str:
-    from sparserx.flow.capture.plot import sketch_capture
+    from sparserx.flow.io.plot import sketch_capture
 
     low, high = found.band
     band = f"{low:.3g} to {high:.3g} cycles a sample"

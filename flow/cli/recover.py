@@ -39,7 +39,7 @@ def recover(
     as_json: AsJson = False,
 ) -> None:
     """Turn output words into echoes or rebuilt traces."""
-    from sparserx.flow.recover import recover_file
+    from sparserx.flow.steps.recover import recover_file
     from sparserx.model.design import Design
 
     with progress_bars() as progress:

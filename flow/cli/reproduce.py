@@ -31,7 +31,7 @@ def reproduce(
     as_json: AsJson = False,
 ) -> None:
     """Repeat a paper's experiments, beside our own methods."""
-    from sparserx.flow.files import check_output
+    from sparserx.flow.io.files import check_output
 
     if epochs is not None and paper != Paper.LS_MBD:
         raise InputError(f"--epochs is for ls-mbd; leave it out for {paper}")

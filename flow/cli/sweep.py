@@ -80,7 +80,7 @@ def _search(
     loss_db: float | None,
     as_json: bool,
 ) -> None:
-    from sparserx.flow.files import check_output
+    from sparserx.flow.io.files import check_output
     from sparserx.flow.plain import plain
     from sparserx.flow.sweep.words import shorten_words
 

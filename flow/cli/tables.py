@@ -9,7 +9,7 @@ def tables(
 ) -> None:
     """Write a C header that loads a new design into a reloadable build."""
     from sparserx.flow import export
-    from sparserx.flow.files import check_output
+    from sparserx.flow.io.files import check_output
     from sparserx.model.design import Design
 
     check_output(header, design)

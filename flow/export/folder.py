@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from sparserx.flow.files import replacing
+from sparserx.flow.io.files import replacing
 from sparserx.hdl.options import Block, HardwareOptions
 from sparserx.hdl.ports import Port, RegisterMap, StreamFormat, top_ports
 from sparserx.model.design import Design

@@ -9,14 +9,14 @@ from pydantic import ValidationError
 
 from sparserx.flow.export.documents import documents, render
 from sparserx.flow.export.folder import DESIGN, Manifest, design_digest, logic_digest, write_folder
-from sparserx.flow.files import check_output
 from sparserx.flow.frames import model_frames, output_words
-from sparserx.flow.spec_errors import explain
+from sparserx.flow.io.files import check_output
+from sparserx.flow.spec.errors import explain
 from sparserx.hdl.options import Block, HardwareOptions
+from sparserx.model.decoders.core import run_core
 from sparserx.model.design import Design
 from sparserx.model.design.storage import record_text
 from sparserx.model.errors import InputError
-from sparserx.model.fixed.core import run_core
 
 if TYPE_CHECKING:
     from sparserx.hdl.plan import Plan

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sparserx.flow.export.documents import render
 from sparserx.flow.export.folder import DESIGN, MANIFEST, Build
-from sparserx.flow.files import check_output, write_text
+from sparserx.flow.io.files import check_output, write_text
 from sparserx.hdl.options import module_name
 from sparserx.model.design import Design
 from sparserx.model.errors import InputError

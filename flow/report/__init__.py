@@ -3,16 +3,16 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sparserx.flow.compare import Comparison
 from sparserx.flow.plain import plain
 from sparserx.flow.report import plots
 from sparserx.flow.report.page import write_page
+from sparserx.flow.steps.compare import Comparison
 from sparserx.flow.summary import summarise
 from sparserx.model.scores import SUCCESS_DB, SUCCESS_SHARE
 
 if TYPE_CHECKING:
-    from sparserx.flow.cosim import CosimResult
     from sparserx.flow.export import Export
+    from sparserx.flow.steps.cosim import CosimResult
     from sparserx.flow.synth import SynthResult
 
 __all__ = ["report"]

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sparserx import __version__
-from sparserx.flow.files import write_text
+from sparserx.flow.io.files import write_text
 from sparserx.flow.plain import columns, label, readable
 
 __all__ = ["COLOURS", "panels", "write_page"]

@@ -9,7 +9,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sparserx.flow.files import replacing
+from sparserx.flow.io.files import replacing
 
 __all__ = ["Reproduction", "Row", "columns", "curves", "panels", "select"]
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparserx.flow.files import check_output
+from sparserx.flow.io.files import check_output
 from sparserx.flow.separate.matrix import blind_matrix, count_sources, read_matrix
 from sparserx.flow.separate.outputs import source_paths, source_writer, write_matrix
 from sparserx.flow.separate.recording import Recording, open_recording

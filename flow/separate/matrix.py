@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparserx.flow.capture import read_array
+from sparserx.flow.io import read_array
 from sparserx.flow.separate.recording import Recording
 from sparserx.flow.separate.survey import Survey
 from sparserx.model.arrays import FloatArray

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sparserx.flow.files import array_writer, replacing
+from sparserx.flow.io.files import array_writer, replacing
 from sparserx.flow.separate.recording import Recording
 from sparserx.model.arrays import FloatArray
 

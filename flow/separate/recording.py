@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sparserx.flow.capture import read_recording
-from sparserx.flow.capture.formats import reading
+from sparserx.flow.io import read_recording
+from sparserx.flow.io.formats import reading
 from sparserx.model.arrays import FloatArray
 from sparserx.model.errors import InputError
 

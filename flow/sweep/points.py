@@ -7,11 +7,11 @@ from itertools import product
 from typing import Any
 
 from sparserx import __version__
-from sparserx.flow.designing import Material, compression_of, gather
 from sparserx.flow.provenance import fingerprint
 from sparserx.flow.spec import KEYS, Spec
-from sparserx.flow.spec_errors import unknown_key
-from sparserx.flow.spec_text import parse_value
+from sparserx.flow.spec.errors import unknown_key
+from sparserx.flow.spec.text import parse_value
+from sparserx.flow.steps.design import Material, compression_of, gather
 from sparserx.model.errors import InputError
 from sparserx.model.progress import Progress
 from sparserx.sim.cache import digest

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sparserx.flow.files import check_output, write_text
+from sparserx.flow.io.files import check_output, write_text
 from sparserx.flow.plain import plain
 from sparserx.flow.spec import Overrides, SpecLike, load_spec
 from sparserx.flow.sweep.points import Axes, Planner, Point, default_axes, grid

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sparserx.flow.files import csv_text, write_text
+from sparserx.flow.io.files import csv_text, write_text
 from sparserx.flow.plain import columns, label
 from sparserx.model.arrays import BoolArray, FloatArray
 

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from sparserx.flow.compare import Trial
 from sparserx.flow.decoders import DecoderName
-from sparserx.flow.designing import requantise, train
 from sparserx.flow.export import verilog
 from sparserx.flow.export.hardware import typical_cycles
 from sparserx.flow.frames import output_words
+from sparserx.flow.steps.compare import Trial
+from sparserx.flow.steps.design import requantise, train
 from sparserx.flow.summary import stored_bits
 from sparserx.flow.sweep.points import Point
 from sparserx.flow.synth import synth

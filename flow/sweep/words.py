@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from sparserx.flow.compare import TEST_FRAMES, DecoderScore
 from sparserx.flow.decoders import DecoderName
-from sparserx.flow.designing import Material, gather, requantise, train
 from sparserx.flow.frames import Frames, unseen_frames
 from sparserx.flow.spec import Overrides, Spec, SpecLike, load_spec
+from sparserx.flow.steps.compare import TEST_FRAMES, DecoderScore
+from sparserx.flow.steps.design import Material, gather, requantise, train
 from sparserx.flow.summary import stored_bits
 from sparserx.flow.sweep.goal import Goal
 from sparserx.model.arrays import split_parts
 from sparserx.model.design import Design
 from sparserx.model.errors import CheckError, InputError
-from sparserx.model.learning.pulse_levels import spread_out
+from sparserx.model.levels import spread_out
 from sparserx.model.progress import Progress, silent
 
 __all__ = ["UNIFORM_BITS", "WordSearch", "shorten_words"]

@@ -14,7 +14,7 @@ from typing import Any
 
 from sparserx.flow.export.documents import render
 from sparserx.flow.export.folder import Build
-from sparserx.flow.files import replacing
+from sparserx.flow.io.files import replacing
 from sparserx.flow.synth.netlist import cells_of, synthesise
 from sparserx.flow.synth.targets import BOARDS, TARGETS, Target, choose
 from sparserx.flow.synth.timing import critical_path, trusted_clock

@@ -9,9 +9,9 @@ from sparserx.hdl.core.pipeline import Pipeline, any_of
 from sparserx.hdl.core.shape import BACK, MODEL, TRANSFORM, CoreShape
 from sparserx.hdl.core.stores import STEP, Ram, Stores
 from sparserx.hdl.queue import Queue
+from sparserx.model.design.arithmetic import LOG_BITS
 from sparserx.model.design.core import CURVE_CENTRE
 from sparserx.model.design.schedule import MAX_PATIENCE, MAX_TIMES
-from sparserx.model.fixed.arithmetic import LOG_BITS
 from sparserx.model.status import Status
 
 __all__ = ["Control"]

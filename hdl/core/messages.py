@@ -6,8 +6,8 @@ from amaranth.hdl import Module, Value, signed
 from amaranth.lib import data
 
 from sparserx.hdl.core.shape import CoreShape
+from sparserx.model.design.arithmetic import LOG_BITS
 from sparserx.model.design.core import COEFFICIENT_BITS, MAX_CURVES
-from sparserx.model.fixed.arithmetic import LOG_BITS
 from sparserx.model.status import Status
 
 __all__ = ["Messages", "fields_of", "send"]

@@ -8,7 +8,7 @@ from typing import Any
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 
 from sparserx.hdl.timing import kept_copy, registered
-from sparserx.model.fixed.arithmetic import (
+from sparserx.model.design.arithmetic import (
     LOG_BITS,
     LOG_STEPS,
     MULTIPLIER_BITS,

@@ -12,8 +12,8 @@ from sparserx.hdl.core.shape import CoreShape
 from sparserx.hdl.core.stores import Stores
 from sparserx.hdl.queue import Queue
 from sparserx.hdl.timing import count
+from sparserx.model.design.arithmetic import round_shift
 from sparserx.model.design.core import WEIGHT_SHIFT
-from sparserx.model.fixed.arithmetic import round_shift
 from sparserx.model.status import Status
 
 __all__ = ["Loader", "Unloader"]

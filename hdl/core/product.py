@@ -10,8 +10,8 @@ from sparserx.hdl.core.messages import Messages, fields_of, send
 from sparserx.hdl.core.pipeline import Multipliers, Pipeline, clip
 from sparserx.hdl.core.shape import MODEL, TRANSFORM, CoreShape
 from sparserx.hdl.core.stores import TABLES, Ram, Stores
+from sparserx.model.design.arithmetic import round_shift, signed_bits
 from sparserx.model.design.core import MAX_TABLE_SHIFT
-from sparserx.model.fixed.arithmetic import round_shift, signed_bits
 
 __all__ = ["Product"]
 

@@ -9,7 +9,7 @@ from amaranth.utils import ceil_log2
 
 from sparserx.hdl.core.pipeline import multiplier_cost
 from sparserx.model.design import Core
-from sparserx.model.fixed.arithmetic import MULTIPLIER_BITS
+from sparserx.model.design.arithmetic import MULTIPLIER_BITS
 
 __all__ = ["BACK", "MODEL", "TRANSFORM", "CoreShape"]
 

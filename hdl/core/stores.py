@@ -13,9 +13,9 @@ from sparserx.hdl.load import loaded, loads
 from sparserx.hdl.ram import add_ram
 from sparserx.model.arrays import IntArray
 from sparserx.model.design import Core
+from sparserx.model.design.arithmetic import LOG_BITS
 from sparserx.model.design.core import CURVE_ENTRIES, GAIN_BITS, MAX_CURVES, WEIGHT_SHIFT, FixedStep
 from sparserx.model.design.schedule import MAX_STEPS
-from sparserx.model.fixed.arithmetic import LOG_BITS
 
 __all__ = ["STEP", "TABLES", "Ram", "Stores"]
 

@@ -11,8 +11,8 @@ from sparserx.hdl.core.messages import Messages, fields_of, send
 from sparserx.hdl.core.pipeline import Multipliers, Pipeline, any_of, clip, level_term
 from sparserx.hdl.core.shape import BACK, CoreShape
 from sparserx.hdl.core.stores import Ram, Stores
+from sparserx.model.design.arithmetic import magnitude, round_shift
 from sparserx.model.design.core import COEFFICIENT_SHIFT, CURVE_ENTRIES, ECHO_ENTRY, GAIN_SHIFT
-from sparserx.model.fixed.arithmetic import magnitude, round_shift
 
 __all__ = ["Update"]
 

@@ -14,7 +14,7 @@ from sparserx.hdl.front_end.taps import TapStore
 from sparserx.hdl.load import LOAD, loaded
 from sparserx.hdl.queue import Queue
 from sparserx.hdl.timing import count, delay_line, held, registered
-from sparserx.model.fixed.arithmetic import overflows, round_shift, saturate
+from sparserx.model.design.arithmetic import overflows, round_shift, saturate
 from sparserx.model.status import Status
 
 __all__ = ["Compressor"]

@@ -10,8 +10,8 @@ from amaranth.utils import ceil_log2
 
 from sparserx.model.arrays import IntArray
 from sparserx.model.design import FrontEnd
+from sparserx.model.design.arithmetic import MULTIPLIER_BITS
 from sparserx.model.errors import InputError
-from sparserx.model.fixed.arithmetic import MULTIPLIER_BITS
 
 __all__ = ["FrontEndShape"]
 

@@ -4,8 +4,8 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from sparserx.model.arrays import FloatArray, IntArray, split_parts
+from sparserx.model.design.arithmetic import limits
 from sparserx.model.design.base import Record
-from sparserx.model.fixed.arithmetic import limits
 
 __all__ = ["Adc", "Layout", "Source"]
 

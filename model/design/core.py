@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from sparserx.model.design.arithmetic import LOG_BITS, overflows, signed_bits
 from sparserx.model.design.base import Integers, Record
 from sparserx.model.design.schedule import (
     MAX_ITERATIONS,
@@ -13,7 +14,6 @@ from sparserx.model.design.schedule import (
     Program,
     Schedule,
 )
-from sparserx.model.fixed.arithmetic import LOG_BITS, overflows, signed_bits
 
 __all__ = [
     "COEFFICIENT_BITS",

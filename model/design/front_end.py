@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from sparserx.model.arrays import FloatArray, IntArray, join_parts
+from sparserx.model.design.arithmetic import overflows, signed_bits
 from sparserx.model.design.base import Floats, Integers, Record
-from sparserx.model.fixed.arithmetic import overflows, signed_bits
 
 __all__ = ["Filter", "FrontEnd"]
 

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sparserx.model.arrays import FloatArray, IntArray
+from sparserx.model.decoders.linear import LinearDecoder
 from sparserx.model.design import Adc, Design, Filter
 from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.errors import CheckError, InputError
-from sparserx.model.fixed.front_end import quantise_front_end
 from sparserx.model.learning.decimation import design_decimation, words_of
 from sparserx.model.learning.designer import build_design
 from sparserx.model.learning.pulse import LearnedSignal
-from sparserx.model.learning.pulse_levels import spread_out
 from sparserx.model.learning.verdict import Row, Verdict, judge
+from sparserx.model.levels import spread_out
+from sparserx.model.link.front_end import quantise_front_end
 from sparserx.model.progress import Progress, silent
 from sparserx.model.recovery.host import HostDecoder
-from sparserx.model.recovery.linear import LinearDecoder
 from sparserx.model.scores import error_db
 
 if TYPE_CHECKING:

@@ -11,12 +11,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from sparserx.model.arrays import BoolArray, FloatArray, IntArray, join_parts, split_parts
+from sparserx.model.decoders.linear import wiener_matrix
 from sparserx.model.design import Adc, Design, Filter, FrontEnd, Signal
 from sparserx.model.design.compression import CompressionOptions
-from sparserx.model.fixed.front_end import quantise_front_end, run_front_end
-from sparserx.model.learning.filter_tones import best_stride
-from sparserx.model.learning.pulse_levels import spread_out
-from sparserx.model.recovery.linear import wiener_matrix
+from sparserx.model.learning.filter.tones import best_stride
+from sparserx.model.levels import spread_out
+from sparserx.model.link.front_end import quantise_front_end, run_front_end
 
 __all__ = ["design_decimation", "words_of"]
 

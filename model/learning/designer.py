@@ -10,9 +10,9 @@ import numpy as np
 
 from sparserx.model.arrays import FloatArray, IntArray, split_parts
 from sparserx.model.design import Adc, Design, Filter, Signal
+from sparserx.model.design.arithmetic import saturate
 from sparserx.model.design.compression import CompressionOptions
-from sparserx.model.fixed.arithmetic import saturate
-from sparserx.model.fixed.front_end import quantise_front_end, run_front_end
+from sparserx.model.link.front_end import quantise_front_end, run_front_end
 from sparserx.model.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ def learn_design(
     start = _first_filter(signal, compression, seed, progress)
     if core is None:
         return Learned(start, None)
-    from sparserx.model.learning.schedule import train_schedule
+    from sparserx.model.learning.schedule.training import train_schedule
 
     train_taps = (
         start is not None
@@ -157,7 +157,7 @@ def quantise_design(
     design = Design(name=name, adc=adc, signal=signal, front_end=front_end, core=None)
     if core is None or learned.schedule is None:
         return design
-    from sparserx.model.fixed.core_quantise import quantise_core
+    from sparserx.model.learning.schedule.quantise import quantise_core
 
     return design.replace(
         core=quantise_core(

@@ -8,10 +8,10 @@ import numpy as np
 
 from sparserx.model.arrays import FloatArray, join_parts, split_parts
 from sparserx.model.design import Design, Signal
+from sparserx.model.design.arithmetic import saturate
 from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.errors import CheckError, InputError
-from sparserx.model.fixed.arithmetic import saturate
-from sparserx.model.fixed.front_end import run_front_end
+from sparserx.model.link.front_end import run_front_end
 from sparserx.model.progress import Progress
 from sparserx.model.scores import SUCCESS_DB, SUCCESS_SHARE, Score
 
@@ -114,7 +114,7 @@ class _Trial:
 
             found = HostDecoder(design.problem).decode(join_parts(words))
         else:
-            from sparserx.model.fixed.core import run_core
+            from sparserx.model.decoders.core import run_core
 
             found = join_parts(run_core(design.core, words).words) * design.core.scale
         if self.echoes is None:

@@ -6,8 +6,8 @@ from sparserx.model.arrays import FloatArray
 from sparserx.model.design import Signal
 from sparserx.model.design.base import Record
 from sparserx.model.learning.pulse import LearnedSignal
-from sparserx.model.learning.pulse_coding import fit_echoes
-from sparserx.model.learning.pulse_levels import spread_out
+from sparserx.model.learning.pulse.coding import fit_echoes
+from sparserx.model.levels import spread_out
 
 __all__ = ["Row", "Verdict", "judge"]
 

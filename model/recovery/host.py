@@ -9,9 +9,9 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from sparserx.model.arrays import BoolArray, FloatArray
+from sparserx.model.decoders.mmse import MmseDecoder
 from sparserx.model.design import Problem
 from sparserx.model.errors import InputError
-from sparserx.model.separation.host import MmseDecoder
 
 __all__ = ["HostDecoder", "HostResult"]
 
@@ -86,10 +86,10 @@ def _solver(problem: Problem) -> Solver:
     if MmseDecoder.suits(problem):
         return _always_explains(MmseDecoder(problem).decode)
     if problem.clutter_rms > 0:
-        from sparserx.model.recovery.bayes import BayesDecoder
+        from sparserx.model.decoders.bayes import BayesDecoder
 
         return _always_explains(BayesDecoder(problem).decode)
-    from sparserx.model.recovery.host_sparse import SparseSolver
+    from sparserx.model.decoders.search.solver import SparseSolver
 
     return SparseSolver(problem).solve
 

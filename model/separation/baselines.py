@@ -6,7 +6,7 @@ Where it gives no step size, these use the one that scored best on its random sc
 import numpy as np
 
 from sparserx.model.arrays import FloatArray, IntArray
-from sparserx.model.recovery.sl0_textbook import anneal, bell
+from sparserx.model.decoders.textbook import anneal, bell
 from sparserx.model.separation.gaussians import blocks
 from sparserx.model.separation.ubssann import SIGMA_MIN
 

@@ -5,7 +5,7 @@ from math import gamma
 import numpy as np
 
 from sparserx.model.arrays import FloatArray
-from sparserx.model.separation.host import FEW_SOURCES
+from sparserx.model.decoders.mmse import FEW_SOURCES
 from sparserx.model.separation.mmse import Posterior
 from sparserx.model.separation.statistics import estimate_statistics
 from sparserx.model.separation.stft import Stft

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from sparserx.model.arrays import FloatArray
+from sparserx.model.decoders.textbook import textbook_iterations, textbook_sl0
 from sparserx.model.errors import InputError
-from sparserx.model.recovery.sl0_textbook import textbook_iterations, textbook_sl0
 from sparserx.model.separation import wiener
 from sparserx.model.separation.baselines import csann, rasr
 from sparserx.model.separation.mixing import check_matrix

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from sparserx.model.arrays import FloatArray, IntArray
-from sparserx.model.recovery.sl0_textbook import anneal, bell
+from sparserx.model.decoders.textbook import anneal, bell
 
 __all__ = ["READINGS", "SIGMA_MIN", "Reading", "cost", "steepest_descent", "ubssann"]
 

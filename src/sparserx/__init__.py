@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from sparserx.flow.capture.inspection import inspect
-    from sparserx.flow.compare import compare
-    from sparserx.flow.compress import compress, compress_file
-    from sparserx.flow.cosim import cosim
-    from sparserx.flow.designing import design
+    from sparserx.flow.steps.inspect import inspect
+    from sparserx.flow.steps.compare import compare
+    from sparserx.flow.steps.compress import compress, compress_file
+    from sparserx.flow.steps.cosim import cosim
+    from sparserx.flow.steps.design import design
     from sparserx.flow.export import tables, verilog
-    from sparserx.flow.recover import recover, recover_file
+    from sparserx.flow.steps.recover import recover, recover_file
     from sparserx.flow.report import report
-    from sparserx.flow.run import run
+    from sparserx.flow.steps.run import run
     from sparserx.flow.separate import separate
     from sparserx.flow.spec import Spec, load_spec
     from sparserx.flow.sweep.runner import sweep
@@ -55,15 +55,15 @@ __all__ = [
 ]
 
 _HOMES = {
-    "flow.capture.inspection": ["inspect"],
-    "flow.compare": ["compare"],
-    "flow.compress": ["compress", "compress_file"],
-    "flow.cosim": ["cosim"],
-    "flow.designing": ["design"],
+    "flow.steps.inspect": ["inspect"],
+    "flow.steps.compare": ["compare"],
+    "flow.steps.compress": ["compress", "compress_file"],
+    "flow.steps.cosim": ["cosim"],
+    "flow.steps.design": ["design"],
     "flow.export": ["tables", "verilog"],
-    "flow.recover": ["recover", "recover_file"],
+    "flow.steps.recover": ["recover", "recover_file"],
     "flow.report": ["report"],
-    "flow.run": ["run"],
+    "flow.steps.run": ["run"],
     "flow.separate": ["separate"],
     "flow.spec": ["Spec", "load_spec"],
     "flow.sweep.runner": ["sweep"],

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import sparserx
-from sparserx.flow import designing
 from sparserx.flow.cli import COMMANDS
+from sparserx.flow.steps import design as designing
 
 
 def modules_after(*commands):

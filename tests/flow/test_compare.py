@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import sparserx
-from sparserx.flow.designing import gather, requantise
 from sparserx.flow.frames import offset_free, unseen_frames
+from sparserx.flow.steps.design import gather, requantise
 
 
 def losses(comparison):

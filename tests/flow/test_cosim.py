@@ -5,11 +5,11 @@ import re
 import numpy as np
 import pytest
 
-from sparserx.flow.cosim import cosim
 from sparserx.flow.export import verilog
 from sparserx.flow.frames import output_words
+from sparserx.flow.steps.cosim import cosim
+from sparserx.model.decoders.core import run_core
 from sparserx.model.errors import InputError
-from sparserx.model.fixed.core import run_core
 from sparserx.model.status import Status
 from sparserx.sim import toolchain
 from tests.untrained import random_design, with_taps

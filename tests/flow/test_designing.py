@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import sparserx
-from sparserx.flow.designing import gather
+from sparserx.flow.steps.design import gather
 from sparserx.model.cases import CASES, digitise
 from sparserx.model.scores import error_db
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sparserx import InputError
-from sparserx.flow.files import array_writer, check_output, csv_text, replacing, write_text
+from sparserx.flow.io.files import array_writer, check_output, csv_text, replacing, write_text
 
 
 @pytest.mark.parametrize("stop", [KeyboardInterrupt, ValueError])

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import sparserx
-from sparserx.flow import recover_words
 from sparserx.flow.frames import unseen_frames
+from sparserx.flow.io import words as recover_words
 from sparserx.model.arrays import join_parts
 from sparserx.model.scores import error_db
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import sparserx
-from sparserx.flow import run as step
+from sparserx.flow.steps import run as step
 from sparserx.flow.synth import SynthResult
 
 SMALL = Path(__file__).with_name("small.toml")

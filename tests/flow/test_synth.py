@@ -2,8 +2,8 @@
 
 import pytest
 
-from sparserx.flow.cosim import cosim
 from sparserx.flow.export import verilog
+from sparserx.flow.steps.cosim import cosim
 from sparserx.flow.synth import synth
 from sparserx.flow.synth.timing import trusted_clock
 from tests.untrained import random_design, with_taps

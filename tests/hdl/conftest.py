@@ -1,7 +1,7 @@
 import pytest
 
-from sparserx.flow.cosim import cosim
 from sparserx.flow.export import verilog
+from sparserx.flow.steps.cosim import cosim
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ from sparserx.hdl.front_end import FrontEndShape
 from sparserx.hdl.options import HardwareOptions
 from sparserx.hdl.plan import Plan
 from sparserx.model.arrays import join_parts
-from sparserx.model.fixed.front_end import run_front_end
+from sparserx.model.link.front_end import run_front_end
 from sparserx.model.status import Status
 from tests.untrained import random_design, with_taps
 

@@ -7,7 +7,7 @@ import numpy as np
 from cocotb_tools import config
 
 from sparserx.flow.export import verilog
-from sparserx.model.fixed.front_end import run_front_end
+from sparserx.model.link.front_end import run_front_end
 from sparserx.sim.runner import cocotb_environment
 from sparserx.sim.toolchain import find_tool
 from tests.untrained import random_design

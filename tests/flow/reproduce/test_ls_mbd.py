@@ -6,8 +6,8 @@ import pytest
 
 from sparserx import __version__
 from sparserx.flow.reproduce import ls_mbd
-from sparserx.flow.reproduce.ls_mbd_claims import fewest_outputs
-from sparserx.flow.reproduce.ls_mbd_study import Budget, Study
+from sparserx.flow.reproduce.ls_mbd.claims import fewest_outputs
+from sparserx.flow.reproduce.ls_mbd.study import Budget, Study
 from sparserx.flow.reproduce.results import select
 from sparserx.model.errors import InputError
 from sparserx.model.lsmbd.settings import filter_training

@@ -1,9 +1,11 @@
 import json
 
-from sparserx.flow.reproduce import ubssann, ubssann_core, ubssann_experiments
+from sparserx.flow.reproduce import ubssann
 from sparserx.flow.reproduce.results import select
-from sparserx.flow.reproduce.ubssann_claims import judge
-from sparserx.flow.reproduce.ubssann_experiments import Trials
+from sparserx.flow.reproduce.ubssann import core as ubssann_core
+from sparserx.flow.reproduce.ubssann import experiments as ubssann_experiments
+from sparserx.flow.reproduce.ubssann.claims import judge
+from sparserx.flow.reproduce.ubssann.experiments import Trials
 
 
 def correlations(rows, **point):

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import sparserx
-from sparserx.flow import designing
+from sparserx.flow.steps import design as designing
 from sparserx.flow.sweep import runner
 from sparserx.flow.sweep.points import Planner, grid, parse_axis
 from sparserx.flow.sweep.table import undominated

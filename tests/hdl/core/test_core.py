@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from sparserx.hdl.core import Sl0Core
 from sparserx.hdl.core.pipeline import Multipliers, Pipeline
+from sparserx.model.decoders.core import run_core
+from sparserx.model.design.arithmetic import limits, log_scale
 from sparserx.model.design.core import CURVE_ENTRIES, Core, FixedStep, FixedTolerance, Table
 from sparserx.model.design.schedule import Schedule, Step
-from sparserx.model.fixed.arithmetic import limits, log_scale
-from sparserx.model.fixed.core import run_core
 from sparserx.model.status import Status
 
 

@@ -11,7 +11,7 @@ from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.learning.choice import choose_design, rebuild
 from sparserx.model.learning.decimation import design_decimation
 from sparserx.model.learning.pulse import SignalOptions, learn_signal
-from sparserx.model.learning.pulse_levels import baseline
+from sparserx.model.levels import baseline
 from sparserx.model.scores import error_db
 
 

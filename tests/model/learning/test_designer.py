@@ -9,9 +9,9 @@ from sparserx.model.design import Adc
 from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.design.core import CoreOptions
 from sparserx.model.errors import CheckError, InputError
-from sparserx.model.fixed.front_end import run_front_end
 from sparserx.model.learning import filter as filter_module
 from sparserx.model.learning.designer import Learned, build_design, quantise_design
+from sparserx.model.link.front_end import run_front_end
 from sparserx.model.recovery.host import HostDecoder
 from sparserx.model.scores import Score
 

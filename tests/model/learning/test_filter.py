@@ -8,9 +8,9 @@ from sparserx.model.cases import CASES, digitise
 from sparserx.model.design import Problem
 from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.errors import InputError
-from sparserx.model.fixed.front_end import quantise_front_end, run_front_end
 from sparserx.model.learning.filter import choose_filter
-from sparserx.model.learning.filter_tones import best_stride, choose_tones
+from sparserx.model.learning.filter.tones import best_stride, choose_tones
+from sparserx.model.link.front_end import quantise_front_end, run_front_end
 from sparserx.model.recovery.host import HostDecoder
 from sparserx.model.scores import Score
 

@@ -9,8 +9,8 @@ from benchmarks.pulse import OFF_GRID, VARIANTS, off_grid_frames, pulse_error, t
 from sparserx import InputError
 from sparserx.model.cases import CASES
 from sparserx.model.learning.pulse import SignalOptions, learn_signal
-from sparserx.model.learning.pulse_coding import fit_echoes
-from sparserx.model.learning.pulse_levels import baseline, clipped_samples
+from sparserx.model.learning.pulse.coding import fit_echoes
+from sparserx.model.levels import baseline, clipped_samples
 
 
 @pytest.mark.parametrize("told", [True, False], ids=["length given", "no keys"])

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
+from sparserx.model.decoders.sl0 import run_float
+from sparserx.model.decoders.textbook import textbook_sl0
 from sparserx.model.design import Filter, Prior, Problem, Signal
 from sparserx.model.design.core import CoreOptions
 from sparserx.model.design.schedule import Schedule, Step
-from sparserx.model.learning.schedule import train_schedule
-from sparserx.model.recovery.sl0 import run_float
-from sparserx.model.recovery.sl0_textbook import textbook_sl0
+from sparserx.model.learning.schedule.training import train_schedule
 from sparserx.model.scores import error_db
 
 

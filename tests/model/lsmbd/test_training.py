@@ -10,8 +10,8 @@ from sparserx.model.design import Adc
 from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.design.signal import convolution_matrix
 from sparserx.model.errors import InputError
-from sparserx.model.fixed.front_end import run_front_end
 from sparserx.model.learning.designer import build_design
+from sparserx.model.link.front_end import run_front_end
 from sparserx.model.lsmbd import baselines
 from sparserx.model.lsmbd.compression import learn_filters, random_filter, shortened
 from sparserx.model.lsmbd.examples import Examples, Receiver

@@ -1,0 +1,123 @@
+"""Reads the capture that a design is made from."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sparserx.flow.io.converter import infer_converter
+from sparserx.flow.io.faults import clipping_note, likely_period, transmit_bang
+from sparserx.flow.io.formats import Contents, read_file
+from sparserx.flow.io.held_out import split_traces
+from sparserx.flow.io.later import CodeReader, open_codes
+from sparserx.flow.io.options import CaptureOptions
+from sparserx.flow.io.time_axis import time_vector
+from sparserx.flow.io.traces import Traces, find_traces
+from sparserx.model.arrays import IntArray, join_parts, split_parts
+from sparserx.model.design.adc import Adc, Source
+from sparserx.model.design.compression import MAX_SAMPLES
+from sparserx.model.errors import InputError
+from sparserx.model.levels import spread_out
+
+__all__ = ["Capture", "read_capture", "sample_rate"]
+
+MOST_TRACES = 4096
+"""Of each kind. More would change no design and no score, so they are only checked."""
+LEAST_SAMPLES = 8
+_RATE_NAMES = {"fs", "sample_rate", "samplerate", "sampling_rate", "sampling_frequency"}
+
+
+@dataclass(frozen=True)
+class Capture:
+    adc: Adc
+    offset: IntArray
+    """(parts,): the baseline, in codes."""
+    train: IntArray
+    """(frames, samples, parts) gated codes."""
+    held_out: IntArray
+    estimates: dict[str, str]
+    """What was inferred or noticed, for the user to check."""
+
+
+def read_capture(options: CaptureOptions, contents: Contents | None = None) -> Capture:
+    """The training and held-out codes, and the ADC that they came from."""
+    located = _located(options.path)
+    moved = {"file": f"{located.name}, from SPARSERX_DATA"} if located != options.path else {}
+    options = options.replace(path=located)
+    contents = contents or read_file(options.path, options.layout)
+    traces, gate = find_traces(options.path, contents, options.layout), options.gate
+    _check_length(traces, gate)
+    extremes = _extremes(traces, gate)
+    train, held_out = split_traces(traces.count, contents, options)
+    values = traces.take(spread_out(train, MOST_TRACES), gate)
+    ungated = traces.first(max(500_000 // traces.samples, 1))
+    converter = infer_converter(spread_out(values, 500), extremes, ungated, options)
+    rate, rate_source = sample_rate(contents, traces.samples)
+    source = Source(layout=traces.layout, samples=traces.samples, quantised=converter.quantised)
+    adc = converter.adc.replace(gate=gate, sample_rate=options.sample_rate or rate, source=source)
+
+    reader = CodeReader(traces, adc, gate, len(converter.offset), measurements=True)
+    codes = reader.codes(values)
+    if options.held_out_path is not None:
+        reader = open_codes(options.held_out_path, adc, samples=codes.shape[1], parts=reader.parts)
+        held_out = np.arange(reader.frames)
+    unseen = reader.codes(reader.traces.take(spread_out(held_out, MOST_TRACES), reader.gate))
+
+    estimates = moved | traces.inferred | converter.inferred
+    if options.sample_rate is None and rate:
+        estimates["sample rate"] = f"{rate:.7g} Hz, from {rate_source}"
+    chosen = options.train or options.held_out or options.held_out_path
+    which = "" if chosen else ", the last of the file"
+    estimates["traces"] = f"{len(train)} to train on; {len(held_out)} held out{which}"
+    frames = join_parts(spread_out(codes, 500) - converter.offset)
+    first = gate[0] if gate else 0
+    if note := clipping_note(frames, first):
+        estimates["clipping"] = note
+    if end := transmit_bang(frames):
+        estimates["transmit bang"] = f"until sample {first + end}; start the gate there"
+    return Capture(adc, converter.offset, codes, unseen, estimates)
+
+
+def sample_rate(contents: Contents, samples: int) -> tuple[float | None, str]:
+    """The rate in hertz that a file gives, and where."""
+    if contents.sample_rate:
+        return float(contents.sample_rate), "the file"
+    for name, (rate,) in contents.named(_RATE_NAMES, 1).items():
+        # A rate of 25 is in megahertz or some other unit that the file does not name.
+        if 1e3 < rate.real < np.inf:
+            return float(rate.real), name
+    if (found := time_vector(contents, samples)) and found[1] < 1e-4:
+        return float(f"{1 / found[1]:.7g}"), f"{found[0]}, taken as seconds"
+    return None, ""
+
+
+def _located(path: Path) -> Path:
+    """A missing file is looked for in the folder `SPARSERX_DATA`, so the examples run unedited."""
+    folder = os.environ.get("SPARSERX_DATA")
+    if not folder or path.exists() or not Path(folder).is_dir():
+        return path
+    places = [Path(folder), *sorted(Path(folder).iterdir())]
+    return next((place / path.name for place in places if (place / path.name).is_file()), path)
+
+
+def _check_length(traces: Traces, gate: tuple[int, int] | None) -> None:
+    samples = gate[1] - gate[0] if gate and gate[1] <= traces.samples else traces.samples
+    if traces.count < 16 and traces.samples > MAX_SAMPLES and traces.layout.period is None:
+        period = likely_period(traces.first(1)[0])
+        raise InputError(
+            f"{traces.path} is a continuous recording of {traces.samples} samples; set period to "
+            "the number of samples from one pulse to the next"
+            + (f", which looks like {period}" if period else "")
+        )
+    if not LEAST_SAMPLES <= samples <= MAX_SAMPLES:
+        raise InputError(
+            f"frames from {traces.path} have {samples} samples, and the limits are {LEAST_SAMPLES} "
+            f"and {MAX_SAMPLES}; check capture.gate and capture.time_axis"
+        )
+
+
+def _extremes(traces: Traces, gate: tuple[int, int] | None) -> tuple[float, float]:
+    parts = (split_parts(values) for _, values in traces.chunks(gate))
+    lows, highs = zip(*((float(part.min()), float(part.max())) for part in parts), strict=True)
+    return min(lows), max(highs)

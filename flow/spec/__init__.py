@@ -1,0 +1,147 @@
+"""The spec: what the user asks for. Its sections are the options of the steps that read them."""
+
+from collections.abc import Iterable, Mapping
+from datetime import date
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from sparserx.flow.io import CaptureOptions
+from sparserx.flow.spec.errors import explain
+from sparserx.flow.spec.sources import MatrixOptions, SimulateOptions
+from sparserx.flow.spec.text import Tables, assign, parse_setting, read_toml
+from sparserx.hdl.options import HardwareOptions
+from sparserx.model.cases import CASES
+from sparserx.model.design.base import Record
+from sparserx.model.design.compression import CompressionOptions
+from sparserx.model.design.core import CoreOptions
+from sparserx.model.errors import InputError
+from sparserx.model.learning.pulse import SignalOptions
+
+__all__ = ["KEYS", "SECTIONS", "Overrides", "Spec", "SpecLike", "load_spec"]
+
+Overrides = Iterable[str] | Mapping[str, Any]
+"""`["compression.outputs=23"]`, or `{"compression.outputs": 23}`."""
+
+SECTIONS: dict[str, type[Record]] = {
+    "capture": CaptureOptions,
+    "simulate": SimulateOptions,
+    "matrix": MatrixOptions,
+    "signal": SignalOptions,
+    "compression": CompressionOptions,
+    "core": CoreOptions,
+    "hardware": HardwareOptions,
+}
+_FIELDS = {
+    f"{section}.{key}": field
+    for section, options in SECTIONS.items()
+    for key, field in options.model_fields.items()
+}
+KEYS = ["name", "seed", *_FIELDS]
+"""Every key that takes a value."""
+_PATHS = [key for key, field in _FIELDS.items() if field.annotation in (Path, Path | None)]
+_FLAGS = [key for key, field in _FIELDS.items() if field.annotation in (bool, bool | None)]
+_TEXTS = [
+    "name",
+    *_PATHS,
+    *(key for key, field in _FIELDS.items() if field.annotation in (str, str | None)),
+]
+_SOURCES = ["capture", "simulate", "matrix"]
+
+
+class Spec(Record):
+    """A checked spec. Its paths are absolute."""
+
+    name: str = Field(default="receiver", min_length=1, max_length=200)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    capture: CaptureOptions | None = None
+    simulate: SimulateOptions | None = None
+    matrix: MatrixOptions | None = None
+    signal: SignalOptions = Field(default_factory=SignalOptions)
+    compression: CompressionOptions = Field(default_factory=CompressionOptions)
+    core: CoreOptions = Field(default_factory=CoreOptions)
+    hardware: HardwareOptions = Field(default_factory=HardwareOptions)
+    sweep: dict[str, list[Any]] = Field(default_factory=dict)
+    """The values that `sweep` tries for each key."""
+
+    @field_validator("sweep", mode="before")
+    @classmethod
+    def _flatten(cls, axes: Any) -> Any:
+        return dict(_settings(axes)) if isinstance(axes, dict) else axes
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if sum(getattr(self, source) is not None for source in _SOURCES) != 1:
+            raise ValueError("a spec has exactly one of [capture], [simulate] and [matrix]")
+        return self
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that the spec names."""
+        return [path for _, path in _settings(self.model_dump(), _PATHS) if path is not None]
+
+    def override(self, overrides: Overrides) -> "Spec":
+        """A copy with some keys changed."""
+        return _checked(_overridden(self.model_dump(exclude_unset=True), overrides), self.name)
+
+
+SpecLike = Spec | Path | str
+"""A spec, its TOML file, or the name of a standard case."""
+
+
+def load_spec(spec: SpecLike = "sharp", overrides: Overrides = ()) -> Spec:
+    """Read and check a spec. Paths in a file start from its folder, and overrides' from here."""
+    if isinstance(spec, Spec):
+        return spec.override(overrides)
+    path = Path(spec)
+    if str(spec) in CASES:
+        tables: Tables = {"simulate": {"case": str(spec)}}
+    elif path.is_file():
+        tables = read_toml(path)
+        tables = _overridden(tables, dict(_settings(tables, _PATHS)), path.parent)
+    else:
+        nearest = get_close_matches(str(spec), CASES, 1)
+        fix = f"did you mean {nearest[0]}?" if nearest else f"the cases are {', '.join(CASES)}"
+        raise InputError(f"{spec} is neither a spec file nor a standard case; {fix}")
+    return _checked(_overridden({"name": path.stem} | tables, overrides), str(spec))
+
+
+def _settings(tables: Tables, only: list[str] | None = None) -> Iterable[tuple[str, Any]]:
+    """Each dotted key and its value."""
+    for name, content in tables.items():
+        inner = content.items() if isinstance(content, dict) else [("", content)]
+        for key, value in inner:
+            dotted = f"{name}.{key}" if key else name
+            if only is None or dotted in only:
+                yield dotted, value
+
+
+def _overridden(tables: Tables, overrides: Overrides, folder: Path = Path()) -> Tables:
+    if isinstance(overrides, str):
+        overrides = [overrides]
+    pairs = overrides.items() if isinstance(overrides, Mapping) else map(parse_setting, overrides)
+    for key, value in pairs:
+        if key in _TEXTS and isinstance(value, int | float | date) and not isinstance(value, bool):
+            value = str(value)
+        if key in _PATHS and isinstance(value, str | Path):
+            if not str(value).isprintable():
+                raise InputError(
+                    f"{key} is {value!r}, as a backslash in double quotes starts an escape; "
+                    "write a Windows path in single quotes, or with forward slashes"
+                )
+            value = (folder / Path(value).expanduser()).resolve()
+        tables = assign(tables, key, value)
+    return tables
+
+
+def _checked(tables: Tables, origin: str) -> Spec:
+    for key, value in _settings(tables, KEYS):
+        # Validation would take these for 1 and 0.
+        if isinstance(value, bool) and key not in _FLAGS:
+            raise InputError(f"{origin}: {key} is {str(value).lower()}, but it is not a switch")
+    try:
+        return Spec.model_validate(tables)
+    except ValidationError as error:
+        raise InputError(f"{origin}: {explain(error, [*KEYS, *SECTIONS, 'sweep'])}") from None

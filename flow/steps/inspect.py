@@ -1,0 +1,199 @@
+"""The `inspect` step: what a capture holds, and a spec to start from."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomli_w
+from pydantic import ValidationError
+
+from sparserx.flow.io.faults import transmit_bang
+from sparserx.flow.io.files import check_output, replacing, write_text
+from sparserx.flow.io.formats import Contents, read_file
+from sparserx.flow.io.options import CaptureOptions
+from sparserx.flow.io.traces import Traces, find_traces
+from sparserx.flow.io.training import Capture, read_capture
+from sparserx.model.arrays import FloatArray, join_parts, split_parts
+from sparserx.model.design.compression import MAX_SAMPLES
+from sparserx.model.errors import InputError
+from sparserx.model.levels import (
+    clipped_samples,
+    noise_power,
+    power_spectrum,
+    spread_out,
+)
+
+__all__ = ["Inspection", "inspect"]
+
+_OCCUPIED = 0.99
+
+
+@dataclass(frozen=True)
+class Inspection:
+    variables: list[dict[str, str]]
+    variable: str
+    time_axis: int
+    traces: int
+    samples: int
+    """In a trace, before the gate."""
+    iq: bool
+    sample_rate: float | None
+    gate: tuple[int, int] | None
+    """Everything below is measured within it."""
+    adc_bits: int
+    scale: float
+    """One ADC step, in the file's units."""
+    offset: float | list[float]
+    """The baseline, in the file's units."""
+    clipped_share: float
+    noise_rms: float
+    """In ADC steps."""
+    band: tuple[float, float]
+    """Where 99% of the power above the noise lies, in cycles a sample."""
+    inferred: dict[str, str]
+    spec: str
+    frames: FloatArray = field(repr=False)
+    """Some gated, offset-free traces in ADC steps."""
+
+
+def inspect(
+    path: Path | str,
+    *,
+    spec: Path | str | None = None,
+    plot: Path | str | None = None,
+    **keys: Any,
+) -> Inspection:
+    """Look into a capture. `keys` are those of a spec's `[capture]` section.
+
+    Args:
+        spec: a TOML file to write the proposed spec to. An existing one is never replaced.
+        plot: a PNG, SVG or PDF file to draw traces and their spectrum in.
+    """
+    options = _options(Path(path), keys)
+    _check_outputs(options.path, spec, plot)
+    contents = read_file(options.path, options.layout)
+    traces = find_traces(options.path, contents, options.layout)
+    gate, reason = (options.gate, None) if options.gate else _likely_gate(traces)
+    capture = read_capture(options.replace(gate=gate), contents)
+    adc, frames = capture.adc, join_parts(spread_out(capture.train, 500) - capture.offset)
+    levels = [float(f"{adc.zero + adc.step * code:.12g}") for code in capture.offset]
+    offset, noise = levels if len(levels) == 2 else levels[0], noise_power(frames)
+    found = Inspection(
+        variables=_variables(contents),
+        variable=str(traces.layout.variable),
+        time_axis=traces.layout.time_axis or 0,
+        traces=traces.count,
+        samples=traces.samples,
+        iq=len(levels) == 2,
+        sample_rate=adc.sample_rate,
+        gate=gate,
+        adc_bits=adc.bits,
+        scale=adc.step,
+        offset=offset,
+        clipped_share=float(clipped_samples(frames).mean()),
+        noise_rms=noise**0.5,
+        band=_band(frames, noise),
+        inferred=({"gate": reason} if reason else {}) | capture.estimates,
+        spec=_spec(options, contents, capture, offset, spec),
+        frames=frames,
+    )
+    if plot is not None:
+        from sparserx.flow.io.plot import draw_capture
+
+        with replacing(Path(plot)) as scratch:
+            draw_capture(found).savefig(scratch)
+    if spec is not None:
+        write_text(Path(spec), found.spec)
+    return found
+
+
+def _options(path: Path, keys: dict[str, Any]) -> CaptureOptions:
+    try:
+        return CaptureOptions(path=path, **{k: v for k, v in keys.items() if v is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        reason = first["msg"].removeprefix("Value error, ")
+        raise InputError(f"{first['loc'][0]}: {reason}") from None
+
+
+def _check_outputs(capture: Path, spec: Path | str | None, plot: Path | str | None) -> None:
+    if spec is not None and Path(spec).exists():
+        raise InputError(f"{spec} exists, and may hold your edits; remove it or name another file")
+    if plot is not None and Path(plot).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"cannot draw {plot}; end it in .png, .svg or .pdf")
+    for output in filter(None, (spec, plot)):
+        check_output(Path(output), capture)
+
+
+def _variables(contents: Contents) -> list[dict[str, str]]:
+    names = sorted(contents.variables, key=lambda name: -contents.variables[name].size)
+    return [
+        {
+            "name": name,
+            "shape": " x ".join(map(str, values.shape)) or "1",
+            "type": str(values.dtype),
+        }
+        for name in names
+        for values in [contents.variables[name]]
+    ]
+
+
+def _likely_gate(traces: Traces) -> tuple[tuple[int, int] | None, str | None]:
+    """Past any transmit bang, and round the most power if the traces are too long."""
+    if traces.count < 4 or traces.samples < 16:
+        return None, None
+    parts = split_parts(next(traces.chunks())[1])
+    frames = join_parts(parts - np.median(parts, axis=(0, 1)))
+    start = transmit_bang(frames)
+    if traces.samples - start > MAX_SAMPLES:
+        length = MAX_SAMPLES // 2
+        energy = (abs(frames[:, start:]) ** 2).mean(axis=0).cumsum()
+        start += int((energy[length:] - energy[:-length]).argmax()) + 1
+        return (
+            start,
+            start + length,
+        ), f"the strongest {length} samples, as a whole trace is too long"
+    if start:
+        return (start, traces.samples), f"a transmit bang or header fills the first {start} samples"
+    return None, None
+
+
+def _band(frames: FloatArray, noise: float) -> tuple[float, float]:
+    power = np.fft.fftshift((power_spectrum(frames, 512) - noise).clip(1e-30))
+    frequency = np.fft.fftshift(np.fft.fftfreq(len(power)))
+    if not np.iscomplexobj(frames):
+        power, frequency = power[frequency >= 0], frequency[frequency >= 0]
+    ends = np.searchsorted(power.cumsum() / power.sum(), [(1 - _OCCUPIED) / 2, (1 + _OCCUPIED) / 2])
+    return float(frequency[ends[0]]), float(frequency[ends[1]])
+
+
+def _spec(
+    options: CaptureOptions,
+    contents: Contents,
+    capture: Capture,
+    offset: float | list[float],
+    home: Path | str | None,
+) -> str:
+    adc, source, path = capture.adc, capture.adc.source, options.path.resolve()
+    assert source is not None
+    keys = options.model_dump(mode="json", exclude_defaults=True) | {
+        "path": os.path.relpath(path, Path(home).resolve().parent) if home else str(path),
+        "variable": source.layout.variable if len(contents.variables) > 1 else None,
+        "time_axis": source.layout.time_axis,
+        "gate": adc.gate,
+        "adc_bits": adc.bits,
+        # Unrounded values have no step of their own, and a stated one would forbid saturating.
+        "scale": adc.step if source.quantised else None,
+        "offset": offset,
+        "sample_rate": adc.sample_rate,
+    }
+    spec = {
+        "name": re.sub(r"\W+", "_", f"{path.stem[:40]}_rx", flags=re.ASCII).lstrip("_0123456789"),
+        "capture": {key: value for key, value in keys.items() if value is not None},
+        "compression": {"outputs": capture.train.shape[1] // 4, "output_bits": max(adc.bits, 8)},
+    }
+    # The library puts each member of a list on its own line.
+    return re.sub(r"\[\n +(\S+),\n +(\S+),\n\]", r"[\1, \2]", tomli_w.dumps(spec))

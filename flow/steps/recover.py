@@ -1,0 +1,191 @@
+"""The `recover` step: from output words to echoes, rebuilt traces and flags."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparserx.flow.decoders import Decoded, DecoderName, make_decoder
+from sparserx.flow.io.files import array_writer, check_output, replacing
+from sparserx.flow.io.words import WordArray
+from sparserx.model.arrays import FloatArray, IntArray, join_parts
+from sparserx.model.design import Design
+from sparserx.model.errors import InputError
+from sparserx.model.progress import Progress, silent
+from sparserx.model.status import Status
+
+__all__ = ["Recovered", "RecoveredFile", "recover", "recover_file"]
+
+Stream = Literal["front-end", "core", "sparse-core"]
+
+
+@dataclass(frozen=True)
+class Recovered:
+    design: Design
+    decoded: Decoded
+
+    @property
+    def echoes(self) -> FloatArray:
+        """(frames, positions): the unit-norm pulse convolved with them gives ADC codes.
+
+        For a `[matrix]` design they are the sources, in the user's units.
+        """
+        echoes, design = self.decoded.echoes, self.design
+        return (echoes if design.front_end else echoes * design.adc.step).astype(
+            _single(design), copy=False
+        )
+
+    @property
+    def waveform(self) -> FloatArray:
+        """(frames, samples): the gated traces in ADC codes, offset included, or measurements."""
+        design, traces = self.design, self.decoded.traces(self.design)
+        if design.front_end is None:
+            return (traces * design.adc.step).astype(_single(design))
+        return design.adc.levels(traces + join_parts(design.front_end.offset)).astype(
+            _single(design)
+        )
+
+    @property
+    def flags(self) -> NDArray[np.uint8]:
+        """Each frame's status bits, as on `m_axis_tuser`."""
+        return self.decoded.status.astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class RecoveredFile:
+    frames: int
+    decoder: str
+    flagged_frames: dict[str, int]
+    notes: list[str]
+    """What was wrong with a dump, and left out of it."""
+    written: list[Path]
+
+
+def _single(design: Design) -> type:
+    return np.complex64 if design.signal.parts == 2 else np.float32
+
+
+def recover(design: Design, words: NDArray[Any], decoder: DecoderName = "host") -> Recovered:
+    """Decode the (frames, outputs) words that `compress` gives.
+
+    `core` is the bit-true SL0 core, `float` the same network in floating point, `host` the most
+    accurate solver, and `fista` the LS-MBD paper's.
+    """
+    decode = make_decoder(design, decoder)
+    chunks = [_decoded(decode, *chunk) for chunk in WordArray(design, np.asarray(words)).chunks()]
+    fields = zip(*(vars(chunk).values() for chunk in chunks), strict=True)
+    joined: list[Any] = [None if parts[0] is None else np.concatenate(parts) for parts in fields]
+    return Recovered(design, Decoded(*joined))
+
+
+def recover_file(
+    design: Design,
+    words: Path | str,
+    output: Path | str | None = None,
+    *,
+    waveform: Path | str | None = None,
+    flags: Path | str | None = None,
+    decoder: DecoderName = "host",
+    stream: Stream = "front-end",
+    channels: int = 1,
+    progress: Progress = silent,
+) -> RecoveredFile:
+    """Like `recover`, from file to file, in memory that does not grow with the frames.
+
+    Args:
+        words: a `.npy` file from `compress`, or else a raw or hex dump of the output stream.
+        output: a `.npy` file for the echoes, or a `.csv` file that lists them.
+        waveform: a `.npy` file for the rebuilt traces.
+        flags: a `.npy` file for each frame's status bits.
+        stream: which block's output a dump holds. The core's is decoded already.
+        channels: how many the build has. Their frames follow each other, channel 0 first.
+    """
+    named = {"echoes": output, "waveform": waveform, "flags": flags}
+    paths = {kind: Path(path) for kind, path in named.items() if path is not None}
+    _check_outputs(paths, Path(words))
+    reader, decode = _open(design, Path(words), decoder, stream, channels)
+    frames, flagged = 0, Counter[str]()
+    with ExitStack() as stack:
+        writers = [_writer(stack, design, kind, path, channels) for kind, path in paths.items()]
+        for chunk in reader.chunks():
+            recovered = Recovered(design, _decoded(decode, *chunk))
+            for write in writers:
+                write(recovered)
+            status = recovered.flags
+            flagged.update({str(f.name).lower(): int(np.count_nonzero(status & f)) for f in Status})
+            frames += len(status)
+            progress("Recovering", frames, max(reader.frames, frames))
+    used = decoder if stream == "front-end" else "core"
+    return RecoveredFile(frames, used, dict(flagged), list(reader.notes), list(paths.values()))
+
+
+def _decoded(decode: Callable[[IntArray], Decoded], words: IntArray, status: IntArray) -> Decoded:
+    decoded = decode(words)
+    return replace(decoded, status=decoded.status | status)
+
+
+def _check_outputs(paths: dict[str, Path], words: Path) -> None:
+    if not paths:
+        raise InputError("name something to write: -o for the echoes, or --waveform")
+    if len({path.resolve() for path in paths.values()}) < len(paths):
+        raise InputError("two outputs have the same name; give each its own file")
+    for kind, path in paths.items():
+        endings = [".npy", ".csv"] if kind == "echoes" else [".npy"]
+        if path.suffix.lower() not in endings:
+            raise InputError(f"cannot write the {kind} to {path}; end it in {' or '.join(endings)}")
+        check_output(path, words)
+
+
+def _open(
+    design: Design, path: Path, decoder: DecoderName, stream: Stream, channels: int
+) -> tuple[Any, Callable[[IntArray], Decoded]]:
+    """A reader of (words, status) chunks, and what turns those words into echoes."""
+    from sparserx.flow.io.dump import open_dump
+
+    core, parts = design.core, design.signal.parts
+    if stream == "front-end" and path.suffix.lower() == ".npy":
+        return WordArray(design, path), make_decoder(design, decoder)
+    if stream == "front-end":
+        dump = open_dump(
+            path, words=design.outputs, word_bits=design.output_bits, parts=parts, channels=channels
+        )
+        return dump, make_decoder(design, decoder)
+    if core is None or path.suffix.lower() == ".npy":
+        raise InputError(f"--stream {stream} takes a dump from a design that has a core")
+    dump = open_dump(
+        path,
+        words=core.positions,
+        word_bits=core.word_bits,
+        parts=parts,
+        channels=channels,
+        indexed=stream == "sparse-core",
+    )
+    return dump, lambda words: Decoded(
+        join_parts(words) * core.scale, np.zeros(len(words), np.int64)
+    )
+
+
+def _writer(
+    stack: ExitStack, design: Design, kind: str, path: Path, channels: int
+) -> Callable[[Recovered], None]:
+    if path.suffix.lower() == ".csv":
+        from sparserx.flow.io.echo_table import EchoWriter
+
+        scratch = stack.enter_context(replacing(path))
+        file = stack.enter_context(scratch.open("w", encoding="utf-8", newline=""))
+        table = EchoWriter(file, design.signal, design.adc, channels=channels)
+        return lambda recovered: table.write(recovered.echoes, recovered.decoded.status)
+    shape = {
+        "echoes": (design.signal.positions,),
+        "waveform": (design.signal.samples,),
+        "flags": (),
+    }
+    append = stack.enter_context(
+        array_writer(path, shape[kind], np.uint8 if kind == "flags" else _single(design))
+    )
+    return lambda recovered: append(getattr(recovered, kind))

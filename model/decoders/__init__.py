@@ -1,0 +1,1 @@
+"""Every way of turning a design's words back into echoes."""

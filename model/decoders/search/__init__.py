@@ -1,0 +1,1 @@
+"""The host decoder's compiled search for a few echoes."""

@@ -1,0 +1,213 @@
+"""Settles the easy frames of a problem whose columns are nearly orthogonal, in single precision.
+
+Each round takes every position that stands out, and refits the amplitudes by coordinate descent.
+That needs a few passes over the positions for each echo, where the exact search needs one for each
+pair of echoes. A frame with any doubt about it is left to that search.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from sparserx.model.arrays import BoolArray, FloatArray, IntArray
+from sparserx.model.decoders.search.restarts import CERTAIN, NEAR_MISS, Rules
+from sparserx.model.decoders.search.support import OPTIONS, SOURCES, compiled, power
+
+__all__ = ["QuickSolver"]
+
+_STANDS_OUT = 0.2
+"""The share of the best position's gain that another needs to join it."""
+_ROUNDS = 24
+_SWEEPS = 40
+_EXACT = 0.02
+"""A sweep that takes less than this off the residual has found the amplitudes."""
+
+
+class _Quick(NamedTuple):
+    """Rows of `gram` are each unit column's inner products. The noise is white, with power 1."""
+
+    gram: FloatArray
+    units: FloatArray
+    """What turns each position's amplitude into ADC codes."""
+    match: FloatArray
+    gains: FloatArray
+    positions: IntArray
+    amplitudes: FloatArray
+    own_gram: FloatArray
+    own_match: FloatArray
+
+
+class QuickSolver:
+    """`views` turns words into inner products with the columns whose Gram matrix is `gram`."""
+
+    def __init__(self, gram: FloatArray, views: FloatArray, rules: Rules, unit: float) -> None:
+        self._type = np.complex64 if np.iscomplexobj(gram) else np.float32
+        norms = np.sqrt(gram.diagonal().real)
+        self._gram = (gram / norms / norms[:, np.newaxis]).conj().astype(self._type)
+        self._views = (views / norms).astype(self._type)
+        self._units, self._rules = unit / norms, rules
+        middle = rules.expected // 2
+        price = rules.prices[middle + 1] - rules.prices[middle] + np.log(np.mean(norms**2))
+        self._faint = max(float(price) - NEAR_MISS / rules.sharpness, 1.0)
+
+    def solve(self, z: FloatArray, echoes: FloatArray) -> BoolArray:
+        """Fill the `echoes` of the frames that it settles, and say which those are."""
+        rules, size = self._rules, len(self._gram)
+        capacity = min(rules.trusted + rules.expected, size)
+        quick = _Quick(
+            gram=self._gram,
+            units=self._units,
+            match=np.zeros(size, self._type),
+            gains=np.zeros(size, np.float32),
+            positions=np.zeros(capacity, np.int64),
+            amplitudes=np.zeros(capacity, self._type),
+            own_gram=np.zeros((capacity, capacity), self._type),
+            own_match=np.zeros(capacity, self._type),
+        )
+        settled = np.zeros(len(z), bool)
+        matches = z.astype(self._type) @ self._views
+        _settle(matches, quick, rules, self._faint, echoes, settled)
+        return settled
+
+
+@njit(**OPTIONS, nogil=True, cache=True)
+def _settle(
+    matches: FloatArray,
+    quick: _Quick,
+    rules: Rules,
+    faint: float,
+    echoes: FloatArray,
+    settled: BoolArray,
+    sources: int = SOURCES,
+) -> None:
+    """Write a frame's echoes if all are beyond doubt and nothing else exceeds `faint`."""
+    for index in range(len(matches)):
+        count = _find(quick, matches[index], faint)
+        clear = 0 <= count <= rules.trusted
+        least = 1.5 * rules.doubt if count <= rules.expected else CERTAIN
+        for echo in range(count):
+            value = quick.amplitudes[echo]
+            clear &= power(value) > least and (value.real > 0 or not rules.positive)
+        settled[index] = clear
+        for echo in range(count if clear else 0):
+            position = quick.positions[echo]
+            echoes[index, position] = quick.units[position] * quick.amplitudes[echo]
+
+
+@compiled
+def _find(quick: _Quick, matches: FloatArray, faint: float) -> int:
+    """The number of echoes that leave only noise, or -1."""
+    count, error = np.int64(0), 0.0
+    for _ in range(_ROUNDS):
+        top = _correlate(quick, matches, count)
+        if top > max(faint, 10 * error):
+            bar = max(_STANDS_OUT * top, faint)
+            count = _take(quick, count, bar)
+            if count < 0:
+                return -1
+            error = _descend(quick, count, max(1e-3 * bar, _EXACT))
+            continue
+        # What stands out now may be only the error of the last refit.
+        if error > _EXACT and _descend(quick, count, _EXACT) > _EXACT:
+            return -1
+        kept = _drop(quick, count, faint)
+        if error <= _EXACT and kept == count:
+            return kept
+        error = _descend(quick, kept, _EXACT)
+        count = kept
+    return -1
+
+
+@compiled
+def _correlate(quick: _Quick, matches: FloatArray, count: int) -> float:
+    """Match the residual against every column, and return the best gain."""
+    match, gains, gram, where, values = (
+        quick.match,
+        quick.gains,
+        quick.gram,
+        quick.positions,
+        quick.amplitudes,
+    )
+    for n in range(len(match)):
+        match[n] = matches[n]
+    for echo in range(0, count - 1, 2):
+        one, other = gram[where[echo]], gram[where[echo + 1]]
+        first, second = values[echo], values[echo + 1]
+        for n in range(len(match)):
+            match[n] -= first * one[n] + second * other[n]
+    if count % 2:
+        one, first = gram[where[count - 1]], values[count - 1]
+        for n in range(len(match)):
+            match[n] -= first * one[n]
+    for echo in range(count):
+        match[where[echo]] = 0
+    # Positive floats order as their bits do, and an integer maximum is vectorised.
+    top: Any = np.int32(0)
+    for n in range(len(match)):
+        gain = np.float32(power(match[n]))
+        gains[n] = gain
+        top = max(top, _as_bits(gain))
+    return _as_float(top)
+
+
+@compiled
+def _as_bits(value: Any) -> Any:
+    return np.float32(value).view(np.int32)
+
+
+@compiled
+def _as_float(bits: Any) -> Any:
+    return np.int32(bits).view(np.float32)
+
+
+@compiled
+def _take(quick: _Quick, count: int, bar: float) -> int:
+    """Add every position whose gain reaches the bar. Return the new count, or -1 for too many."""
+    for n in range(len(quick.gains)):
+        if quick.gains[n] >= bar:
+            if count == len(quick.positions):
+                return -1
+            quick.positions[count], quick.amplitudes[count] = n, 0
+            quick.own_match[count] = quick.match[n]
+            for echo in range(count + 1):
+                overlap = quick.gram[n, quick.positions[echo]]
+                quick.own_gram[count, echo] = overlap
+                quick.own_gram[echo, count] = overlap.conjugate()
+            count += 1
+    return count
+
+
+@compiled
+def _descend(quick: _Quick, count: int, enough: float) -> float:
+    """Refit until a sweep takes less than `enough` off the residual. Return what it took."""
+    taken, own_match = 0.0, quick.own_match
+    for _ in range(_SWEEPS):
+        taken = 0.0
+        for echo in range(count):
+            step, row = own_match[echo], quick.own_gram[echo]
+            quick.amplitudes[echo] += step
+            taken += power(step)
+            for other in range(count):
+                own_match[other] -= step * row[other]
+        if taken < enough:
+            break
+    return taken
+
+
+@compiled
+def _drop(quick: _Quick, count: int, faint: float) -> int:
+    """Remove the echoes that have faded, and return how many are left."""
+    for echo in range(count - 1, -1, -1):
+        value = quick.amplitudes[echo]
+        if power(value) < faint:
+            count -= 1
+            for other in range(count + 1):
+                quick.own_match[other] += value * quick.own_gram[echo, other]
+                quick.own_gram[echo, other] = quick.own_gram[count, other]
+            for other in range(count):
+                quick.own_gram[other, echo] = quick.own_gram[other, count]
+            quick.positions[echo] = quick.positions[count]
+            quick.amplitudes[echo] = quick.amplitudes[count]
+            quick.own_match[echo] = quick.own_match[count]
+    return count

@@ -1,0 +1,133 @@
+"""Sets a sparse problem up for the compiled search, and runs it on blocks of frames."""
+
+import math
+
+import numpy as np
+
+from sparserx.model.arrays import BoolArray, FloatArray
+from sparserx.model.decoders.search.kernel import decode_block
+from sparserx.model.decoders.search.quick import QuickSolver
+from sparserx.model.decoders.search.restarts import new_scratch
+from sparserx.model.decoders.search.rules import GUIDED_COHERENCE, is_large_and_easy, search_rules
+from sparserx.model.decoders.search.support import new_fit
+from sparserx.model.design import Problem
+
+__all__ = ["SparseSolver"]
+
+_BEST_SNR = 1e10
+"""Residuals are differences of energies, so double precision resolves little more than this."""
+_GUIDE_SNR = 300.0
+"""The guide weighs alike all measurements in which echoes have this much power over the noise."""
+_QUICK_COHERENCE = 0.45
+_NOISE_STEP = 4
+_BLOCK_VALUES = 1 << 16
+"""A block's inner products stay in the processor's cache."""
+
+
+class SparseSolver:
+    """Whitens the noise, and counts amplitudes in units of the prior's spread.
+
+    A band-limited pulse makes neighbouring columns so alike that a greedy search goes astray. It
+    then follows a guide, which is the same problem with its weak measurements raised.
+    """
+
+    def __init__(self, problem: Problem, *, noise_factor: float = 1) -> None:
+        self._problem, prior = problem, problem.prior
+        kind = complex if prior.amplitudes == "complex" else float
+        self._unit = math.sqrt(2) * prior.rms
+        whiten, self._columns, self._powers = _whitened(
+            self._unit * problem.matrix.astype(kind), problem.noise, noise_factor
+        )
+        outputs, positions = self._columns.shape
+        self._gram = self._guide = self._columns.conj().T @ self._columns
+        alike, most_alike = _coherence(self._gram)
+        views = [whiten, self._columns.conj().T @ whiten]
+        if alike > GUIDED_COHERENCE:
+            raised = self._columns.conj().T * _guide_weights(self._powers)
+            self._guide = raised @ self._columns
+            views.append(raised @ whiten)
+        # The ridge is the prior on amplitudes. It bounds them however alike the columns are.
+        self._gram = self._gram + np.eye(positions)
+        self._views = np.concatenate(views).T.copy()
+        strong = int((self._powers > _GUIDE_SNR).sum())
+        self._rules = search_rules(prior, outputs, positions, strong=strong, alike=alike)
+        self._capacity = len(self._rules.prices) - 1
+        self._quick = None
+        if most_alike < _QUICK_COHERENCE and is_large_and_easy(prior, outputs, positions):
+            self._quick = QuickSolver(self._gram, views[1].T, self._rules, self._unit)
+
+    def solve(self, z: FloatArray, echoes: FloatArray) -> BoolArray:
+        """Fill the zeroed `echoes`, and say which frames they explain. Threads may share this."""
+        if self._quick is None:
+            return self._solve_exactly(z, echoes)
+        converged = self._quick.solve(z, echoes)
+        left = np.flatnonzero(~converged)
+        found = np.zeros_like(echoes[left])
+        converged[left] = self._solve_exactly(z[left], found)
+        echoes[left] = found
+        return converged
+
+    def _solve_exactly(self, z: FloatArray, echoes: FloatArray) -> BoolArray:
+        costs, misfits = self._search(z, echoes)
+        failed = np.flatnonzero(misfits)
+        wiener, dense_costs = self._wiener(z[failed])
+        dense = dense_costs < costs[failed]
+        echoes[failed[dense]] = wiener[dense]
+        # The rest are sparse, but noisier than the design says or off its grid of positions.
+        noisy = failed[~dense]
+        levels = np.rint(np.log(misfits[noisy]) / np.log(_NOISE_STEP))
+        for level in np.unique(levels[levels > 0]):
+            rows = noisy[levels == level]
+            again = np.zeros_like(echoes[rows])
+            louder = SparseSolver(self._problem, noise_factor=_NOISE_STEP**level)
+            louder._search(z[rows], again)
+            echoes[rows] = again
+        return misfits == 0
+
+    def _search(self, z: FloatArray, echoes: FloatArray) -> FloatArray:
+        """Fill `echoes`. Return each frame's cost and misfit, or zeros if it is explained."""
+        fit, guide = new_fit(self._gram, self._capacity), new_fit(self._guide, self._capacity)
+        scratch = new_scratch(len(self._gram), self._capacity)
+        failures = np.zeros((len(z), 2))
+        step = max(_BLOCK_VALUES // self._views.shape[1], 128)
+        for start in range(0, len(z), step):
+            rows = slice(start, start + step)
+            views, found = z[rows] @ self._views, echoes[rows]
+            decode_block(views, fit, guide, self._rules, scratch, self._unit, found, failures[rows])
+        return failures.T
+
+    def _wiener(self, z: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The estimate that takes every position to hold a small echo, and what that view costs."""
+        white = z @ self._views[:, : self._rules.outputs]
+        energy = abs(white) ** 2
+        level = energy.sum(axis=1, keepdims=True) / max(self._powers.sum(), 1)
+        variance = 1 + level * self._powers
+        echoes = (white * level / variance) @ self._columns.conj() * self._unit
+        costs = (np.log(variance) + energy / variance).sum(axis=1)
+        return echoes.clip(min=0) if self._rules.positive else echoes, costs
+
+
+def _whitened(
+    matrix: FloatArray, noise: FloatArray, factor: float
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The transform to white noise and orthogonal rows, those rows, and their powers."""
+    floor = float((abs(matrix) ** 2).sum(axis=0).max()) / _BEST_SNR or 1.0
+    variances, axes = np.linalg.eigh(noise)
+    whiten = axes.conj().T / np.sqrt(factor * variances.clip(floor))[:, np.newaxis]
+    white = whiten @ matrix
+    powers, axes = np.linalg.eigh(white @ white.conj().T)
+    return axes.conj().T @ whiten, axes.conj().T @ white, powers.clip(0)
+
+
+def _coherence(gram: FloatArray) -> tuple[float, float]:
+    """How alike a typical column and its nearest other are, and the two most alike."""
+    norms = np.sqrt(gram.diagonal().real + 1)
+    alike = abs(gram) / norms / norms[:, np.newaxis]
+    np.fill_diagonal(alike, 0)
+    return float(np.median(alike.max(axis=1))), float(alike.max())
+
+
+def _guide_weights(powers: FloatArray) -> FloatArray:
+    """Weights on the measurements' powers, scaled to leave unit noise in a column's direction."""
+    weights = 1 / (powers + _GUIDE_SNR)
+    return weights * (weights * powers).sum() / (weights**2 * powers).sum()

@@ -1,0 +1,1 @@
+"""Finds echoes, times them and scores them."""

@@ -1,1 +1,0 @@
-"""Integer arithmetic: quantisation and the bit-true models of the hardware."""

@@ -1,0 +1,1 @@
+"""Trains the SL0 core's schedule, and quantises it."""

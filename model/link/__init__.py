@@ -1,0 +1,1 @@
+"""The stages from ADC codes to the bytes on the link, bit-true."""

@@ -1,0 +1,99 @@
+"""The bit-true core on trained designs."""
+
+import numpy as np
+import pytest
+
+from benchmarks.peers import Whitened
+from sparserx.flow.frames import output_words, unseen_frames
+from sparserx.model.arrays import join_parts
+from sparserx.model.decoders.core import run_core
+from sparserx.model.decoders.sl0 import run_float
+from sparserx.model.design.arithmetic import limits
+from sparserx.model.design.core import CoreOptions
+from sparserx.model.learning.schedule.quantise import quantise_core
+from sparserx.model.scores import Score, aligned, error_db
+from sparserx.model.status import Status
+
+
+def unseen(design, count):
+    frames = unseen_frames(design, count, seed=7)
+    return output_words(design, frames.codes)[0], frames.echoes
+
+
+def echoes_of(core, words):
+    return join_parts(run_core(core, words).words) * core.scale
+
+
+def requantised(design, words, **options):
+    options = CoreOptions(**options)
+    return quantise_core(
+        design.problem, design.core.schedule, words, input_bits=16, options=options
+    )
+
+
+def test_close_echoes_of_a_smooth_pulse_are_resolved_and_misses_are_flagged(designed):
+    design = designed("smooth")
+    words, truth = unseen(design, 1000)
+    result = run_core(design.core, words)
+    errors = error_db(*aligned(truth, join_parts(result.words) * design.core.scale), axis=1)
+    flagged = result.status != 0
+    assert (errors <= -50).mean() >= 0.99
+    assert flagged[errors > -30].all()
+    assert flagged[errors <= -30].mean() < 0.01
+
+
+def test_radar_is_within_2_db_of_least_squares_on_the_true_positions(designed):
+    design = designed("radar")
+    words, truth = unseen(design, 200)
+    truth, found = aligned(truth, echoes_of(design.core, words))
+    best = Whitened(design.problem).least_squares(join_parts(words), truth)
+    assert error_db(truth, found) <= error_db(*aligned(truth, best)) + 2
+
+
+@pytest.mark.parametrize("form", "GQ")
+def test_both_forms_follow_the_float_network(designed, form):
+    design = designed("sharp")
+    words, _ = unseen(design, 200)
+    core = requantised(design, words, form=form)
+    exact = run_float(design.problem, core.schedule, join_parts(words)).echoes
+    assert core.form == form
+    assert error_db(exact, echoes_of(core, words)) < -72
+
+
+def test_short_words_and_a_coarse_transform_still_succeed(designed):
+    design = designed("sharp")
+    words, truth = unseen(design, 500)
+    core = requantised(design, words, form="Q", word_bits=16, table_bits=11, transform_bits=5)
+    assert [table.bits for table in core.tables] == [5, 11, 5]
+    assert Score.of(*aligned(truth, echoes_of(core, words))).succeeds
+
+
+def test_silence_noise_and_overload_each_get_their_flags(designed):
+    design = designed("sharp")
+    core, (low, high) = design.core, limits(16)
+    noise = np.random.default_rng(0).integers(-2000, 2000, (core.inputs, 1))
+    matched = np.where(core.transform.values[50] < 0, low, high)
+    result = run_core(core, np.stack([0 * noise, noise, matched]), Status.DROPPED)
+    assert not result.words[0].any()
+    assert result.status[0] == Status.DROPPED
+    assert result.status[1] == Status.DROPPED | Status.NOT_CONVERGED
+    assert result.iterations[1] == core.iterations
+    assert result.status[2] & Status.SATURATED
+
+
+def test_frames_noisier_than_the_design_expects_are_flagged_but_still_decoded(designed):
+    design = designed("sharp")
+    words, truth = unseen(design, 50)
+    words = words + np.random.default_rng(0).integers(-60, 61, words.shape)
+    assert (run_core(design.core, words).status == Status.NOT_CONVERGED).all()
+    assert error_db(*aligned(truth, echoes_of(design.core, words))) < -35
+
+
+def test_a_frame_does_not_depend_on_its_neighbours(designed):
+    design = designed("sharp")
+    words, _ = unseen(design, 700)
+    together = run_core(design.core, words)
+    for frame in 0, 654, 699:
+        alone = run_core(design.core, words[frame : frame + 1])
+        assert np.array_equal(alone.words[0], together.words[frame])
+    assert run_core(design.core, words[:0]).words.shape == (0, 100, 1)
