@@ -4,12 +4,13 @@ import csv
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING, Any
 
 from sparserx.flow.io.files import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 __all__ = ["Reproduction", "Row", "columns", "curves", "panels", "select"]
 
@@ -23,7 +24,7 @@ class Reproduction:
     """A few sentences on the trials, training and hardware behind the figures."""
     tables: dict[str, list[Row]]
     """Always holds `results`, and `claims` with each of the paper's claims beside ours."""
-    figures: dict[str, Figure] = field(default_factory=dict)
+    figures: dict[str, "Figure"] = field(default_factory=dict)
 
     def summary(self) -> dict[str, Any]:
         """The contents of `results.json`."""
@@ -56,8 +57,10 @@ def select(rows: list[Row], **wanted: object) -> list[Row]:
     return [row for row in rows if all(row.get(name) == value for name, value in wanted.items())]
 
 
-def panels(down: int, across: int, *, height: float = 3.2) -> tuple[Figure, list[Axes]]:
+def panels(down: int, across: int, *, height: float = 3.2) -> tuple["Figure", list["Axes"]]:
     """A figure and its axes in reading order. `height` is a panel's, in inches."""
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=(4.8 * across, height * down), layout="constrained")
     axes = list(figure.subplots(down, across, squeeze=False).flat)
     for axis in axes:
@@ -65,7 +68,7 @@ def panels(down: int, across: int, *, height: float = 3.2) -> tuple[Figure, list
     return figure, axes
 
 
-def curves(axis: Axes, rows: list[Row], x: str, y: str, *, by: str = "method") -> None:
+def curves(axis: "Axes", rows: list[Row], x: str, y: str, *, by: str = "method") -> None:
     """Plot column `y` against column `x`, with one labelled line for each value of `by`."""
     for label in dict.fromkeys(row[by] for row in rows):
         points = sorted((row[x], row[y]) for row in select(rows, **{by: label}))
