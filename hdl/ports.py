@@ -1,12 +1,9 @@
-"""What a build looks like from outside: its ports, the bytes of `tdata`, and the register map."""
+"""What a build looks like from outside: its ports and its register map."""
 
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from sparserx.model.arrays import IntArray
 from sparserx.model.design.base import Record
+from sparserx.model.link.wire import Bytes, StreamFormat
 from sparserx.model.status import Status
 
 __all__ = [
@@ -15,6 +12,7 @@ __all__ = [
     "HOLD",
     "SHAPE",
     "STATUS",
+    "Bytes",
     "Port",
     "RegisterMap",
     "StreamFormat",
@@ -26,47 +24,6 @@ SHAPE, CONTROL, STATUS = 0x0, 0x4, 0x8
 """Byte addresses."""
 HOLD = HELD = 1
 """The one bit of `CONTROL`, and of `STATUS`."""
-
-Bytes = NDArray[np.uint8]
-
-
-class StreamFormat(Record):
-    """Words sign-extended to whole bytes: I before Q, channel 0 lowest, and any index on top."""
-
-    beats: int
-    """In a whole frame."""
-    bits: int
-    parts: int
-    channels: int
-    indexed: bool = False
-
-    @property
-    def word_bytes(self) -> int:
-        return -(-self.bits // 8)
-
-    @property
-    def index_bytes(self) -> int:
-        return 2 * self.indexed
-
-    @property
-    def width(self) -> int:
-        """Of `tdata`, in bits."""
-        return 8 * (self.channels * self.parts * self.word_bytes + self.index_bytes)
-
-    def pack(self, words: IntArray) -> Bytes:
-        """Little-endian (beats, bytes) from (beats, channels, parts) words, with no index."""
-        whole = np.ascontiguousarray(words, "<i8")[..., np.newaxis].view(np.uint8)
-        size = self.channels * self.parts * self.word_bytes
-        return whole[..., : self.word_bytes].reshape(len(words), size)
-
-    def pack_frame(self, frame: IntArray) -> Bytes:
-        """The beats of one (beats, channels, parts) frame, leaving zeros out where indexed."""
-        if not self.indexed:
-            return self.pack(frame)
-        # The last position always goes, so that even an empty frame has a `tlast`.
-        sent = np.append(np.flatnonzero(frame[:-1].any(axis=(1, 2))), len(frame) - 1)
-        index = sent.astype("<u2")[:, np.newaxis].view(np.uint8)
-        return np.hstack([self.pack(frame[sent]), index])
 
 
 class RegisterMap(Record):

@@ -14,7 +14,7 @@ from sparserx.flow.io.csv_table import read_table
 from sparserx.model.design.adc import Layout
 from sparserx.model.errors import InputError
 
-__all__ = ["Contents", "is_self_describing", "read_file", "reading", "release"]
+__all__ = ["Contents", "is_self_describing", "naming", "read_file", "reading", "release"]
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,15 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         # Each library has its own ways of failing on a damaged file.
         reason = str(error).split(". ")[0].splitlines()[:1] or [type(error).__name__]
         raise InputError(f"{path} cannot be read as {kind}: {reason[0]}") from None
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put a file's name before the message of a check that knows only its values."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def release(array: Any) -> None:
