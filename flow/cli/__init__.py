@@ -1,37 +1,34 @@
-"""The `sparserx` command. Each module here holds the command of its name."""
+"""The `sparserx` command.
+
+Each command is a thin call to the library. `sparserx.<name>` loads its module on first use, and a
+command imports anything else itself, so that `--help` loads not even NumPy.
+"""
 
 import atexit
 import gc
 import json
 import signal
 import sys
-from collections.abc import Sequence
-from importlib import import_module
+from collections.abc import Callable, Sequence
 from io import TextIOWrapper
 from typing import Annotated
 
 import typer
 
 from sparserx import __version__
+from sparserx.flow.cli import designing, hardware, signals
 from sparserx.model.errors import CheckError, InputError
 
 __all__ = ["COMMANDS", "build_app", "main"]
 
-COMMANDS: list[str] = [
-    "run",
-    "inspect",
-    "design",
-    "verilog",
-    "cosim",
-    "tables",
-    "compare",
-    "compress",
-    "recover",
-    "synth",
-    "sweep",
-    "separate",
-    "reproduce",
+_FUNCTIONS: list[Callable[..., None]] = [
+    *(designing.run, designing.inspect, designing.design),
+    *(hardware.verilog, hardware.cosim, hardware.tables, designing.compare),
+    *(signals.compress, signals.recover, hardware.synth, designing.sweep),
+    *(signals.separate, signals.reproduce),
 ]
+"""In the order in which `--help` lists them."""
+COMMANDS = [function.__name__ for function in _FUNCTIONS]
 
 _INTERRUPTED = 130
 """The status with which typer answers Ctrl-C."""
@@ -61,8 +58,8 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_root)
-    for name in COMMANDS:
-        app.command(name)(getattr(import_module(f"{__name__}.{name}"), name))
+    for function in _FUNCTIONS:
+        app.command()(function)
     return app
 
 

@@ -1,9 +1,9 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import typer
+from typer import Argument, Context, Option
 
 __all__ = [
     "AsJson",
@@ -14,26 +14,32 @@ __all__ = [
     "Overrides",
     "SpecName",
     "SynthTarget",
+    "other_options",
 ]
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
 BuildFolder = Annotated[
-    Path, typer.Argument(metavar="DIR", help="A folder that `sparserx verilog` wrote.")
+    Path, Argument(metavar="DIR", help="A folder that `sparserx verilog` wrote.")
 ]
-DesignFile = Annotated[Path, typer.Argument(metavar="DESIGN", help="A design.json file.")]
-Output = Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The file to write.")]
+DesignFile = Annotated[Path, Argument(metavar="DESIGN", help="A design.json file.")]
+Output = Annotated[Path, Option("-o", "--output", metavar="FILE", help="The file to write.")]
 OutputFolder = Annotated[
-    Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write into.")
+    Path, Option("-o", "--output", metavar="DIR", help="The folder to write into.")
 ]
 Overrides = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Override a key of the spec."),
+    Option("--set", metavar="SECTION.KEY=VALUE", help="Override a key of the spec."),
 ]
 SpecName = Annotated[
     str,
-    typer.Argument(metavar="SPEC", help="A TOML file, or sharp, smooth, ultrasound or radar."),
+    Argument(metavar="SPEC", help="A TOML file, or sharp, smooth, ultrasound or radar."),
 ]
 SynthTarget = Annotated[
     str | None,
-    typer.Option("--synth", metavar="TARGET", help="Also place and route, such as ecp5-25k-6."),
+    Option("--synth", metavar="TARGET", help="Also place and route, such as ecp5-25k-6."),
 ]
+
+
+def other_options(context: Context, *used: str) -> dict[str, Any]:
+    """A command's other options, for a function that takes them under the same names."""
+    return {name: value for name, value in context.params.items() if name not in (*used, "as_json")}

@@ -19,20 +19,20 @@ from sparserx.flow.io.training import Capture, read_capture
 from sparserx.model.arrays import FloatArray, join_parts, split_parts
 from sparserx.model.design.compression import MAX_SAMPLES
 from sparserx.model.errors import InputError
-from sparserx.model.levels import (
-    clipped_samples,
-    noise_power,
-    power_spectrum,
-    spread_out,
-)
+from sparserx.model.levels import clipped_samples, noise_power, power_spectrum, spread_out
 
 __all__ = ["Inspection", "inspect"]
 
 _OCCUPIED = 0.99
+_LISTED_VARIABLES = 8
+_SHADES = " .:-=+*#"
+_COLUMNS = 72
 
 
 @dataclass(frozen=True)
 class Inspection:
+    """What `inspect` found in a capture. `spec` is the TOML text that it proposes."""
+
     variables: list[dict[str, str]]
     variable: str
     time_axis: int
@@ -56,7 +56,25 @@ class Inspection:
     inferred: dict[str, str]
     spec: str
     frames: FloatArray = field(repr=False)
-    """Some gated, offset-free traces in ADC steps."""
+    """(frames, samples): some gated, offset-free traces in ADC steps."""
+
+    def summary(self) -> dict[str, Any]:
+        """The findings in words, with the level and the spectrum sketched for a terminal."""
+        low, high = self.band
+        band = f"{low:.3g} to {high:.3g} cycles a sample"
+        if rate := self.sample_rate:
+            band += f" ({low * rate / 1e6:.3g} to {high * rate / 1e6:.3g} MHz)"
+        listed, more = self.variables[:_LISTED_VARIABLES], self.variables[_LISTED_VARIABLES:]
+        return {
+            "variables": [*listed, {"name": f"and {len(more)} smaller"}] if more else listed,
+            "traces": f"{self.traces} of {self.samples} {'I/Q' if self.iq else 'real'} samples",
+            "clipping": f"{100 * self.clipped_share:.2g}% of the gated samples",
+            "noise": f"{self.noise_rms:.3g} ADC steps rms",
+            "occupied band": band,
+            "level": _sketch((abs(self.frames) ** 2).mean(axis=0)),
+            "spectrum": _sketch(_spectrum(self.frames)[1]),
+            "inferred": self.inferred,
+        }
 
 
 def inspect(
@@ -101,10 +119,7 @@ def inspect(
         frames=frames,
     )
     if plot is not None:
-        from sparserx.flow.io.plot import draw_capture
-
-        with replacing(Path(plot)) as scratch:
-            draw_capture(found).savefig(scratch)
+        _draw(found, Path(plot))
     if spec is not None:
         write_text(Path(spec), found.spec)
     return found
@@ -129,15 +144,10 @@ def _check_outputs(capture: Path, spec: Path | str | None, plot: Path | str | No
 
 
 def _variables(contents: Contents) -> list[dict[str, str]]:
-    names = sorted(contents.variables, key=lambda name: -contents.variables[name].size)
+    largest_first = sorted(contents.variables.items(), key=lambda item: -item[1].size)
     return [
-        {
-            "name": name,
-            "shape": " x ".join(map(str, values.shape)) or "1",
-            "type": str(values.dtype),
-        }
-        for name in names
-        for values in [contents.variables[name]]
+        {"name": name, "shape": " x ".join(map(str, array.shape)) or "1", "type": str(array.dtype)}
+        for name, array in largest_first
     ]
 
 
@@ -152,20 +162,24 @@ def _likely_gate(traces: Traces) -> tuple[tuple[int, int] | None, str | None]:
         length = MAX_SAMPLES // 2
         energy = (abs(frames[:, start:]) ** 2).mean(axis=0).cumsum()
         start += int((energy[length:] - energy[:-length]).argmax()) + 1
-        return (
-            start,
-            start + length,
-        ), f"the strongest {length} samples, as a whole trace is too long"
+        reason = f"the strongest {length} samples, as a whole trace is too long"
+        return (start, start + length), reason
     if start:
         return (start, traces.samples), f"a transmit bang or header fills the first {start} samples"
     return None, None
 
 
-def _band(frames: FloatArray, noise: float) -> tuple[float, float]:
-    power = np.fft.fftshift((power_spectrum(frames, 512) - noise).clip(1e-30))
+def _spectrum(frames: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Rising frequencies in cycles a sample, and the mean power at each."""
+    power = np.fft.fftshift(power_spectrum(frames, 512))
     frequency = np.fft.fftshift(np.fft.fftfreq(len(power)))
-    if not np.iscomplexobj(frames):
-        power, frequency = power[frequency >= 0], frequency[frequency >= 0]
+    shown = np.iscomplexobj(frames) | (frequency >= 0)
+    return frequency[shown], power[shown]
+
+
+def _band(frames: FloatArray, noise: float) -> tuple[float, float]:
+    frequency, power = _spectrum(frames)
+    power = (power - noise).clip(1e-30)
     ends = np.searchsorted(power.cumsum() / power.sum(), [(1 - _OCCUPIED) / 2, (1 + _OCCUPIED) / 2])
     return float(frequency[ends[0]]), float(frequency[ends[1]])
 
@@ -197,3 +211,41 @@ def _spec(
     }
     # The library puts each member of a list on its own line.
     return re.sub(r"\[\n +(\S+),\n +(\S+),\n\]", r"[\1, \2]", tomli_w.dumps(spec))
+
+
+def _decibels(power: FloatArray) -> FloatArray:
+    return 10 * np.log10(power + 1e-3)
+
+
+def _draw(found: Inspection, path: Path) -> None:
+    """Three traces, all of them as an image, and the mean spectrum."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 3), dpi=90, layout="constrained")
+    lines, image, spectrum = figure.subplots(1, 3)
+    first, last = found.gate or (0, found.samples)
+    for trace in found.frames[:: len(found.frames) // 3 + 1]:
+        lines.plot(np.arange(first, last), abs(trace) if found.iq else trace, linewidth=0.7)
+    lines.set(title="Three traces", xlabel="sample", ylabel="ADC steps")
+    size = abs(found.frames)
+    extent = first, last, len(size), 0
+    image.imshow(size, cmap="Greys", aspect="auto", extent=extent, vmax=np.quantile(size, 0.995))
+    image.set(title=f"{len(size)} traces", xlabel="sample", yticks=[])
+    unit, label = (found.sample_rate / 1e6, "MHz") if found.sample_rate else (1, "cycles a sample")
+    frequency, power = _spectrum(found.frames)
+    spectrum.plot(frequency * unit, _decibels(power), linewidth=0.9)
+    spectrum.axvspan(found.band[0] * unit, found.band[1] * unit, alpha=0.12, label="occupied")
+    spectrum.axhline(20 * np.log10(found.noise_rms), color="grey", linestyle=":", label="noise")
+    spectrum.set(title="Mean spectrum", xlabel=label, ylabel="dB")
+    spectrum.legend(frameon=False, loc="center")
+    with replacing(path) as scratch:
+        figure.savefig(scratch)
+
+
+def _sketch(power: FloatArray) -> str:
+    """One line of text, darker where the power is higher."""
+    decibels = _decibels(power)
+    peaks = np.array([run.max() for run in np.array_split(decibels, min(_COLUMNS, len(decibels)))])
+    span = max(min(np.ptp(peaks), 40), 10)
+    shades = ((peaks - peaks.max()) / span + 1).clip(0) * (len(_SHADES) - 1)
+    return f"|{''.join(_SHADES[round(shade)] for shade in shades)}|"

@@ -1,0 +1,151 @@
+"""The commands that process signals: compressing, recovering, separating and the papers."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option, echo
+
+import sparserx
+from sparserx.flow.cli.options import AsJson, DesignFile, Output, OutputFolder
+from sparserx.flow.cli.output import progress_bars, show
+
+__all__ = ["compress", "recover", "reproduce", "separate"]
+
+
+def compress(
+    design: DesignFile,
+    capture: Annotated[
+        Path, Argument(metavar="CAPTURE", help="Full-rate traces, or measurement vectors.")
+    ],
+    output: Output,
+    variable: Annotated[
+        str | None, Option(help="The array to read, if not the one the design came from.")
+    ] = None,
+    time_axis: Annotated[
+        int | None, Option(help="The array's axis of samples, where its shape cannot tell.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compute the front end's exact output words for a capture."""
+    with progress_bars() as progress:
+        result = sparserx.compress_file(
+            sparserx.Design.load(design),
+            capture,
+            output,
+            variable=variable,
+            time_axis=time_axis,
+            progress=progress,
+        )
+    show(result, as_json)
+
+
+def recover(
+    design: DesignFile,
+    words: Annotated[
+        Path,
+        Argument(metavar="WORDS", help="A .npy file from compress, or a dump of the stream."),
+    ],
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="FILE", help="Echoes: a .npy array or a .csv list."),
+    ] = None,
+    decoder: Annotated[
+        Literal["host", "core", "float", "fista"],
+        Option(help="host is the most accurate, and core is bit-true."),
+    ] = "host",
+    waveform: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the rebuilt traces as .npy.")
+    ] = None,
+    flags: Annotated[
+        Path | None, Option(metavar="FILE", help="Write each frame's status bits as .npy.")
+    ] = None,
+    stream: Annotated[
+        Literal["front-end", "core", "sparse-core"],
+        Option(help="The block whose output a dump holds."),
+    ] = "front-end",
+    channels: Annotated[int, Option(min=1, max=256, help="Channels in the stream.")] = 1,
+    as_json: AsJson = False,
+) -> None:
+    """Turn output words into echoes or rebuilt traces."""
+    with progress_bars() as progress:
+        result = sparserx.recover_file(
+            sparserx.Design.load(design),
+            words,
+            output,
+            waveform=waveform,
+            flags=flags,
+            decoder=decoder,
+            stream=stream,
+            channels=channels,
+            progress=progress,
+        )
+    show(result, as_json)
+
+
+def separate(
+    mixture: Annotated[
+        Path, Argument(metavar="MIX", help="A multichannel WAV, SigMF or array file.")
+    ],
+    folder: OutputFolder,
+    sources: Annotated[int | None, Option(metavar="N", help="How many sources there are.")] = None,
+    mixing: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="The matrix: a row for each channel, a column for each source. "
+            "Estimated if left out.",
+        ),
+    ] = None,
+    method: Annotated[
+        str, Option(metavar="M", help="auto, mmse, wiener, sl0, csann, rasr or ubssann.")
+    ] = "auto",
+    domain: Annotated[
+        str, Option(metavar="D", help="Where the sources are sparse: auto, time or stft.")
+    ] = "auto",
+    window: Annotated[
+        int | None,
+        Option(
+            metavar="SAMPLES", help="The STFT's length: by default 64 ms of audio, or the sparsest."
+        ),
+    ] = None,
+    variable: Annotated[
+        str | None, Option(metavar="NAME", help="The array to read, if MIX holds several.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Separate a multichannel recording into one file for each source."""
+    with progress_bars() as progress:
+        result = sparserx.separate(
+            mixture,
+            folder,
+            sources=sources,
+            mixing=mixing,
+            method=method.lower(),
+            domain=domain.lower(),
+            window=window,
+            variable=variable,
+            progress=progress,
+        )
+    fields = vars(result) if as_json else vars(result) | {"mixing": None, "warnings": None}
+    show(fields, as_json)
+    for warning in result.warnings:
+        echo(f"Warning: {warning}", err=True)
+
+
+def reproduce(
+    paper: Annotated[Literal["ls-mbd", "ubssann"], Argument(help="Which paper.")],
+    output: OutputFolder,
+    quick: Annotated[bool, Option("--quick", help="A smaller run, of minutes.")] = False,
+    epochs: Annotated[
+        int | None,
+        Option(min=1, help="For ls-mbd: epochs for each filter. The paper's 1,000 take a day."),
+    ] = None,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="For all random data.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Repeat a paper's experiments, beside our own methods."""
+    from sparserx.flow.reproduce import reproduce
+
+    with progress_bars() as progress:
+        result = reproduce(paper, output, quick=quick, epochs=epochs, seed=seed, progress=progress)
+    show(result.summary(), as_json)
