@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 
 from sparserx.flow.provenance import Provenance, fingerprint
+from sparserx.model import link
 from sparserx.model.arrays import FloatArray, IntArray, join_parts
 from sparserx.model.cases import digitise
 from sparserx.model.design import Design, Signal
 from sparserx.model.design.arithmetic import saturate
 from sparserx.model.errors import InputError
 from sparserx.model.levels import spread_out
-from sparserx.model.link.front_end import run_front_end
 
 __all__ = [
     "Frames",
@@ -69,9 +69,7 @@ def offset_free(design: Design, codes: IntArray) -> FloatArray:
 
 def output_words(design: Design, codes: IntArray) -> tuple[IntArray, IntArray]:
     """The (frames, outputs, parts) words that a decoder receives, and each frame's `Status`."""
-    if design.front_end is None:
-        return codes, np.zeros(len(codes), np.int64)
-    return run_front_end(design.front_end, codes)
+    return link.send(design, codes)
 
 
 def _drawn(design: Design, signal: Signal, count: int, seed: int, source: str) -> Frames:

@@ -4,11 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sparserx.flow.decoders import DecoderName
 from sparserx.flow.frames import offset_free
 from sparserx.flow.report.page import COLOURS, panels
 from sparserx.flow.steps.compare import Comparison, Trial
 from sparserx.model.arrays import FloatArray, join_parts, split_parts
+from sparserx.model.decoders import DecoderName
 from sparserx.model.design import Design
 from sparserx.model.scores import SUCCESS_DB, error_db
 

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sparserx.flow.decoders import Decoded, DecoderName, host_decoder, make_decoder
 from sparserx.flow.frames import Frames, offset_free, output_words, unseen_frames
 from sparserx.flow.plain import plain
 from sparserx.model.arrays import FloatArray, IntArray
+from sparserx.model.decoders import Decoded, DecoderName, make_decoder
 from sparserx.model.design import Design, Problem
 from sparserx.model.design.arithmetic import limits
 from sparserx.model.errors import InputError
@@ -61,7 +61,9 @@ class Trial:
     def pair(self, decoded: Decoded) -> tuple[FloatArray, FloatArray]:
         """The truth and the estimate: echoes where they are known, and otherwise waveforms."""
         if self.frames.echoes is None:
-            return offset_free(self.design, self.frames.codes), decoded.traces(self.design)
+            return offset_free(self.design, self.frames.codes), decoded.waveforms(
+                self.design.signal
+            )
         if self.design.signal.pulse is None:
             return self.frames.echoes, decoded.echoes
         return aligned(self.frames.echoes, decoded.echoes)
@@ -75,7 +77,7 @@ class Trial:
 
     def decode(self, name: DecoderName, *, steps: int | None = None) -> Decoded:
         words, _ = output_words(self.design, self.frames.codes)
-        return make_decoder(self.design, name, steps=steps)(words)
+        return make_decoder(self.design, name, steps=steps).decode(words)
 
     def score(self, name: str, decoded: Decoded, target_db: float = SUCCESS_DB) -> DecoderScore:
         pair = self.pair(decoded)
@@ -195,7 +197,9 @@ def _stages(trial: Trial, decoded: dict[str, Decoded]) -> list[Stage]:
 
 
 def _host_error(trial: Trial, problem: Problem, measurements: FloatArray) -> float:
-    return float(error_db(*trial.pair(host_decoder(trial.design, problem)(measurements))))
+    return float(
+        error_db(*trial.pair(make_decoder(trial.design, problem=problem).solve(measurements)))
+    )
 
 
 def _saturations(trial: Trial, scores: dict[str, DecoderScore]) -> dict[str, int]:

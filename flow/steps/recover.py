@@ -10,10 +10,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from sparserx.flow.decoders import Decoded, DecoderName, make_decoder
 from sparserx.flow.io.files import array_writer, check_output, replacing
 from sparserx.flow.io.words import WordArray
 from sparserx.model.arrays import FloatArray, IntArray, join_parts
+from sparserx.model.decoders import Decoded, DecoderName, make_decoder
 from sparserx.model.design import Design
 from sparserx.model.errors import InputError
 from sparserx.model.progress import Progress, silent
@@ -43,7 +43,7 @@ class Recovered:
     @property
     def waveform(self) -> FloatArray:
         """(frames, samples): the gated traces in ADC codes, offset included, or measurements."""
-        design, traces = self.design, self.decoded.traces(self.design)
+        design, traces = self.design, self.decoded.waveforms(self.design.signal)
         if design.front_end is None:
             return (traces * design.adc.step).astype(_single(design))
         return design.adc.levels(traces + join_parts(design.front_end.offset)).astype(
@@ -76,11 +76,9 @@ def recover(design: Design, words: NDArray[Any], decoder: DecoderName = "host") 
     `core` is the bit-true SL0 core, `float` the same network in floating point, `host` the most
     accurate solver, and `fista` the LS-MBD paper's.
     """
-    decode = make_decoder(design, decoder)
-    chunks = [_decoded(decode, *chunk) for chunk in WordArray(design, np.asarray(words)).chunks()]
-    fields = zip(*(vars(chunk).values() for chunk in chunks), strict=True)
-    joined: list[Any] = [None if parts[0] is None else np.concatenate(parts) for parts in fields]
-    return Recovered(design, Decoded(*joined))
+    decode = make_decoder(design, decoder).decode
+    chunks = WordArray(design, np.asarray(words)).chunks()
+    return Recovered(design, Decoded.join([_decoded(decode, *chunk) for chunk in chunks]))
 
 
 def recover_file(
@@ -149,12 +147,12 @@ def _open(
 
     core, parts = design.core, design.signal.parts
     if stream == "front-end" and path.suffix.lower() == ".npy":
-        return WordArray(design, path), make_decoder(design, decoder)
+        return WordArray(design, path), make_decoder(design, decoder).decode
     if stream == "front-end":
         dump = open_dump(
             path, words=design.outputs, word_bits=design.output_bits, parts=parts, channels=channels
         )
-        return dump, make_decoder(design, decoder)
+        return dump, make_decoder(design, decoder).decode
     if core is None or path.suffix.lower() == ".npy":
         raise InputError(f"--stream {stream} takes a dump from a design that has a core")
     dump = open_dump(
@@ -165,9 +163,7 @@ def _open(
         channels=channels,
         indexed=stream == "sparse-core",
     )
-    return dump, lambda words: Decoded(
-        join_parts(words) * core.scale, np.zeros(len(words), np.int64)
-    )
+    return dump, lambda words: Decoded.of(join_parts(words) * core.scale)
 
 
 def _writer(

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from sparserx.flow.decoders import DecoderName
 from sparserx.flow.frames import Frames
 from sparserx.flow.steps.compare import DecoderScore, Trial
+from sparserx.model.decoders import DecoderName
 from sparserx.model.design import Design
 from sparserx.model.scores import SUCCESS_DB, SUCCESS_SHARE
 

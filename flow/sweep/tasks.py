@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from sparserx.flow.decoders import DecoderName
 from sparserx.flow.export import verilog
 from sparserx.flow.export.hardware import typical_cycles
 from sparserx.flow.frames import output_words
@@ -21,6 +20,7 @@ from sparserx.flow.sweep.points import Point
 from sparserx.flow.synth import synth
 from sparserx.hdl.options import HardwareOptions
 from sparserx.hdl.plan import Plan
+from sparserx.model.decoders import DecoderName
 from sparserx.model.design import Design
 from sparserx.model.scores import error_db
 from sparserx.model.status import Status

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from sparserx.flow.decoders import DecoderName
 from sparserx.flow.frames import Frames, unseen_frames
 from sparserx.flow.spec import Overrides, Spec, SpecLike, load_spec
 from sparserx.flow.steps.compare import TEST_FRAMES, DecoderScore
@@ -14,6 +13,7 @@ from sparserx.flow.steps.design import Material, gather, requantise, train
 from sparserx.flow.summary import stored_bits
 from sparserx.flow.sweep.goal import Goal
 from sparserx.model.arrays import split_parts
+from sparserx.model.decoders import DecoderName
 from sparserx.model.design import Design
 from sparserx.model.errors import CheckError, InputError
 from sparserx.model.levels import spread_out

@@ -6,8 +6,10 @@ their evidence, since an echo between grid points, or of a slightly different sh
 them. The answer is the posterior mean. No position is favoured, so no scene is memorised.
 """
 
+from dataclasses import replace
+
 import numpy as np
-from scipy.linalg import eigh, get_blas_funcs, get_lapack_funcs
+from scipy.linalg import get_blas_funcs, get_lapack_funcs
 from threadpoolctl import threadpool_limits
 
 from sparserx.model.arrays import FloatArray
@@ -18,7 +20,7 @@ __all__ = ["BayesDecoder"]
 _ROUNDS = 6
 _FLOOR = 0.4
 """The share of the clutter's power that is everywhere. The rest is weak echoes to be found."""
-_BOLDNESS = 0.5
+_OVERSHOOT = 0.5
 """A variance moves this much further than MacKay's step, which saves about half the rounds."""
 _SINGLE_RANGE = 1e4
 """Single precision serves until echoes have this many times the floor's power."""
@@ -31,15 +33,14 @@ class BayesDecoder:
         matrix, prior = problem.matrix, problem.prior
         self._floor = _FLOOR * max(problem.clutter_rms, 1e-4 * prior.rms) ** 2
         is_complex = prior.amplitudes == "complex"
-        precision = np.float32 if prior.rms**2 < _SINGLE_RANGE * self._floor else np.float64
-        self._type = np.result_type(precision, np.complex64 if is_complex else precision)
+        real = np.float32 if prior.rms**2 < _SINGLE_RANGE * self._floor else np.float64
+        self._type = np.result_type(real, np.complex64 if is_complex else real)
         # In this basis the floor and the noise are white together, and the echoes uncorrelated.
-        spread = matrix @ matrix.conj().T
-        quiet = problem.noise + self._floor * spread
-        quiet = quiet + 1e-12 * np.trace(quiet).real * np.eye(len(quiet))
-        self._gains, basis = eigh(spread, quiet)
-        self._whiten = basis.conj().T.astype(self._type)
-        self._matrix = np.asfortranarray(basis.conj().T @ matrix, self._type)
+        quiet = problem.noise + self._floor * matrix @ matrix.conj().T
+        whiten, white, self._gains = replace(problem, noise=quiet).whitened(
+            1e-12 * quiet.trace().real
+        )
+        self._whiten, self._matrix = whiten.astype(self._type), np.asfortranarray(white, self._type)
         self._power = abs(self._matrix) ** 2
         self._sharing = _sharing(matrix)
         names = "herk" if is_complex else "syrk", "trmm"
@@ -57,23 +58,24 @@ class BayesDecoder:
         return echoes
 
     def _solve(self, z: FloatArray) -> FloatArray:
-        """`match` is `A' inv(C) z` and `grip` is the diagonal of `A' inv(C) A`."""
+        """`match` is `A' inv(C) z` and `precision` is the diagonal of `A' inv(C) A`."""
         real = self._power.dtype
         level = (abs(z) ** 2).sum() / self._gains.sum()
-        weights = (1 / (1 + level * self._gains.clip(0))).astype(real)
-        match, grip = (weights * z) @ self._matrix.conj(), weights @ self._power
+        weights = (1 / (1 + level * self._gains)).astype(real)
+        match, precision = (weights * z) @ self._matrix.conj(), weights @ self._power
         excess = np.full(len(match), level, real)
         for done in range(_ROUNDS):
             variance = excess + self._floor
-            wanted = self._shared(abs(variance * match) ** 2) / self._shared(variance * grip + 1e-9)
+            wanted = self._shared(abs(variance * match) ** 2)
+            wanted = wanted / self._shared(variance * precision + 1e-9)
             if done:
-                wanted *= (wanted / variance).clip(0.2, 3) ** _BOLDNESS
+                wanted *= (wanted / variance).clip(0.2, 3) ** _OVERSHOOT
             excess = wanted.astype(real)
-            match, grip = self._posterior(excess, z, with_grip=done < _ROUNDS - 1)
+            match, precision = self._posterior(excess, z, with_precision=done < _ROUNDS - 1)
         return (excess + self._floor) * match
 
     def _posterior(
-        self, excess: FloatArray, z: FloatArray, with_grip: bool
+        self, excess: FloatArray, z: FloatArray, with_precision: bool
     ) -> tuple[FloatArray, FloatArray]:
         covariance = self._square(1, self._matrix * np.sqrt(excess), lower=1)
         rounding = 4 * np.finfo(excess.dtype).eps * covariance.trace().real
@@ -81,7 +83,7 @@ class BayesDecoder:
         root, _ = self._factor(covariance, lower=1, overwrite_a=1)
         inverse, _ = self._invert(root, lower=1, overwrite_c=1)
         match = ((inverse @ z).conj() @ inverse @ self._matrix).conj()
-        if not with_grip:
+        if not with_precision:
             return match, excess
         white = self._multiply(1, inverse, self._matrix, lower=1)
         return match, np.einsum("ij,ij->j", white.conj(), white).real

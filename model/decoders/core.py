@@ -4,7 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparserx.model.arrays import BoolArray, IntArray, multiply_parts
+from sparserx.model.arrays import (
+    BoolArray,
+    FloatArray,
+    IntArray,
+    join_parts,
+    multiply_parts,
+    split_parts,
+)
+from sparserx.model.decoders import Decoded, Decoder
+from sparserx.model.design import Design, Problem
 from sparserx.model.design.arithmetic import limits, log_scale, magnitude, round_shift
 from sparserx.model.design.core import (
     COEFFICIENT_SHIFT,
@@ -20,7 +29,7 @@ from sparserx.model.design.core import (
 )
 from sparserx.model.status import Status
 
-__all__ = ["CoreResult", "run_core"]
+__all__ = ["CoreDecoder", "CoreResult", "run_core"]
 
 _BLOCK_WORDS = 2**16
 """Frames are decoded in blocks that stay in the processor's cache."""
@@ -29,23 +38,31 @@ _BLOCK_WORDS = 2**16
 @dataclass(frozen=True)
 class CoreResult:
     words: IntArray
-    """(frames, positions, parts). Times `core.scale`, they are echoes in ADC codes."""
     status: IntArray
     iterations: IntArray
 
 
+class CoreDecoder(Decoder):
+    """Gives the very bits that the hardware's core does."""
+
+    def __init__(self, design: Design, problem: Problem, steps: int | None) -> None:
+        super().__init__(design, problem, steps)
+        self._core = design.require_core()
+
+    def solve(self, z: FloatArray) -> Decoded:
+        return run_core(self._core, np.rint(split_parts(z)).astype(np.int64), steps=self.steps)
+
+
 def run_core(
     core: Core, words: IntArray, status: IntArray | int = 0, *, steps: int | None = None
-) -> CoreResult:
+) -> Decoded:
     """Decode (frames, inputs, parts) words, adding the core's flags to each frame's `status`.
 
     `steps` ends every frame after at most that many iterations.
     """
-    result = CoreResult(
-        np.zeros((len(words), core.positions, core.parts), np.int64),
-        np.zeros(len(words), np.int64) | status,
-        np.zeros(len(words), np.int64),
-    )
+    found = np.zeros((len(words), core.positions, core.parts), np.int64)
+    iterations = np.zeros(len(words), np.int64)
+    flags = iterations | status
     order = core.order(steps)
     size = max(_BLOCK_WORDS // core.positions, 256)
     for first in range(0, len(words), size):
@@ -56,17 +73,17 @@ def run_core(
             frames.streak = (frames.streak + 1) * converged
             done = (frames.streak >= (step.patience or np.inf)) | (count == len(order))
             where = frames.number[done]
-            result.words[where] = frames.estimate[done]
-            result.iterations[where] = count
-            result.status[where] |= frames.saturated[done] * int(Status.SATURATED)
-            result.status[where] |= ~converged[done] * int(Status.NOT_CONVERGED)
+            found[where] = frames.estimate[done]
+            iterations[where] = count
+            flags[where] |= frames.saturated[done] * int(Status.SATURATED)
+            flags[where] |= ~converged[done] * int(Status.NOT_CONVERGED)
             if done.all():
                 break
             if done.any():
                 frames.keep(~done)
     if core.weights is not None:
-        result.words[:] = round_shift(result.words * core.weights[:, np.newaxis], WEIGHT_SHIFT)
-    return result
+        found = round_shift(found * core.weights[:, np.newaxis], WEIGHT_SHIFT)
+    return Decoded(join_parts(found) * core.scale, flags, iterations, words=found)
 
 
 class _Frames:

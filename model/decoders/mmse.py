@@ -1,5 +1,7 @@
 """The host decoder of a design with few positions."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sparserx.model.arrays import FloatArray
@@ -28,15 +30,11 @@ class MmseDecoder:
 
     def __init__(self, problem: Problem) -> None:
         positions, prior = problem.matrix.shape[1], problem.prior
-        powers, axes = np.linalg.eigh(problem.noise)
-        noise = float(powers.max())
-        shape = (powers / noise).clip(1e-12) if noise > 0 else np.ones_like(powers)
-        self._whiten = axes.conj().T / np.sqrt(shape)[:, np.newaxis]
-        self._matrix = self._whiten @ problem.matrix
-        if len(self._matrix) > positions:
-            # What lies outside the columns' span is noise alone.
-            basis, self._matrix = np.linalg.qr(self._matrix)
-            self._whiten = basis.conj().T @ self._whiten
+        noise = float(np.linalg.eigvalsh(problem.noise).max())
+        shape = problem.noise / noise if noise > 0 else np.eye(len(problem.noise))
+        whiten, white, _ = replace(problem, noise=shape).whitened(1e-12)
+        # With more outputs than positions, the weakest rows are noise alone.
+        self._whiten, self._matrix = whiten[-positions:], white[-positions:]
         sparsity = prior.sparsity
         if sparsity is None:
             sparsity = max(1 - prior.echoes / positions, 0.1)

@@ -7,19 +7,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sparserx.model.arrays import BoolArray, FloatArray, IntArray
-from sparserx.model.design import Problem
+from sparserx.model.arrays import FloatArray
+from sparserx.model.decoders import Decoded, Decoder
+from sparserx.model.design import Design, Problem
 from sparserx.model.design.schedule import ECHO_RATIO, Schedule, Tolerance, gain
 
 __all__ = [
     "SCALARS",
-    "FloatResult",
+    "FloatDecoder",
     "Network",
     "State",
     "decode",
     "run_float",
     "scalars_of",
     "single",
+    "whiten",
 ]
 
 SCALARS = ("rate", "decay", "carry", "width", "floor", "depth", "soft", "top")
@@ -35,6 +37,11 @@ _BLOCK_WORDS = 2**18
 def single(values: Tensor) -> Tensor:
     """In single precision, real or complex."""
     return values.to(torch.complex64 if values.is_complex() else torch.float32)
+
+
+def whiten(covariance: Tensor, values: Tensor) -> Tensor:
+    """`inv(L) @ values`, where `L L'` is the covariance: noise that has it becomes white."""
+    return torch.linalg.solve_triangular(torch.linalg.cholesky(covariance), values, upper=False)
 
 
 def _level(values: Tensor) -> Tensor:
@@ -76,7 +83,7 @@ class Network:
     textbook: bool
 
     @classmethod
-    def whiten(
+    def build(
         cls,
         matrix: Tensor,
         noise: Tensor,
@@ -89,8 +96,7 @@ class Network:
         identity = torch.eye(len(matrix), dtype=matrix.dtype, device=matrix.device)
         column_rms = torch.linalg.norm(matrix) / matrix.shape[1] ** 0.5
         covariance = matrix @ matrix.mH + ridge * noise + 1e-12 * column_rms**2 * identity
-        factor = torch.linalg.cholesky(covariance)
-        whitener = torch.linalg.solve_triangular(factor, identity, upper=False)
+        whitener = whiten(covariance, identity)
         model = whitener @ matrix
         norms = torch.linalg.vector_norm(model, dim=0)
         norms = torch.ones_like(norms) if textbook else norms.maximum(_WEAKEST_COLUMN * norms.max())
@@ -103,7 +109,7 @@ class Network:
     @classmethod
     def of(cls, problem: Problem, schedule: Schedule) -> Self:
         matrix = problem.matrix.astype(complex if problem.prior.amplitudes == "complex" else float)
-        network = cls.whiten(
+        network = cls.build(
             torch.tensor(matrix * problem.prior.rms),
             torch.tensor(problem.noise),
             schedule.ridge,
@@ -185,24 +191,27 @@ def _within(value: Tensor, state: State, tolerance: Tolerance) -> Tensor:
     return (value <= (tolerance.relative * state.peak).clamp(min=tolerance.absolute))[:, 0]
 
 
-@dataclass(frozen=True)
-class FloatResult:
-    echoes: FloatArray
-    """(frames, positions), in ADC codes."""
-    converged: BoolArray
-    iterations: IntArray
+class FloatDecoder(Decoder):
+    """The core's network before it was quantised."""
+
+    def __init__(self, design: Design, problem: Problem, steps: int | None) -> None:
+        super().__init__(design, problem, steps)
+        self._schedule = design.require_core().schedule
+
+    def solve(self, z: FloatArray) -> Decoded:
+        return run_float(self.problem, self._schedule, z, steps=self.steps)
 
 
 def run_float(
     problem: Problem, schedule: Schedule, words: FloatArray, *, steps: int | None = None
-) -> FloatResult:
+) -> Decoded:
     """Decode (frames, outputs) words. `steps` ends every frame after at most that many."""
     network = Network.of(problem, schedule)
     size = max(_BLOCK_WORDS // network.model.shape[1], 256)
     blocks = torch.tensor(words).split(size)
     results = [decode(network, schedule, network.start(block), steps) for block in blocks]
     echoes, flags, iterations = (torch.cat(part).numpy() for part in zip(*results, strict=True))
-    return FloatResult(echoes * np.float64(problem.prior.rms), flags, iterations)
+    return Decoded.of(echoes * np.float64(problem.prior.rms), flags, iterations=iterations)
 
 
 def decode(

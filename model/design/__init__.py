@@ -1,10 +1,134 @@
-"""The Design and its parts."""
+"""The Design: the one hand-off between learning and everything after it."""
 
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from sparserx.model.arrays import IntArray
+from sparserx.model.atomic import replacing
 from sparserx.model.design.adc import Adc
+from sparserx.model.design.base import Record
+from sparserx.model.design.compression import MAX_SAMPLES
 from sparserx.model.design.core import Core
-from sparserx.model.design.design import Design
 from sparserx.model.design.front_end import Filter, FrontEnd
-from sparserx.model.design.problem import Problem
-from sparserx.model.design.signal import Prior, Signal
+from sparserx.model.design.signal import Prior, Problem, Signal
+from sparserx.model.design.storage import read_record, record_text
+from sparserx.model.errors import InputError
 
-__all__ = ["Adc", "Core", "Design", "Filter", "FrontEnd", "Prior", "Problem", "Signal"]
+__all__ = ["Adc", "Core", "Design", "Filter", "FrontEnd", "Kind", "Prior", "Problem", "Signal"]
+
+Kind = Literal["sparse", "decimation", "matrix"]
+
+
+class Design(Record):
+    """Every integer that the hardware needs, their float originals, and where they came from."""
+
+    name: str
+    adc: Adc
+    signal: Signal
+    front_end: FrontEnd | None
+    """Absent from a `[matrix]` design."""
+    core: Core | None
+    """Absent where the design is decimation, which a core would not help."""
+    provenance: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        signal, front_end, core = self.signal, self.front_end, self.core
+        if (front_end is None) != (signal.matrix is not None):
+            raise ValueError("a design has either a front end or a matrix")
+        if signal.samples > MAX_SAMPLES:
+            raise ValueError(f"signal.samples is over the limit of {MAX_SAMPLES}")
+        pairs = {}
+        if self.adc.gate is not None:
+            pairs["adc.gate"] = self.adc.gate[1] - self.adc.gate[0], signal.samples
+        if front_end is not None:
+            pairs["front_end.filter.samples"] = front_end.filter.samples, signal.samples
+            pairs["front_end.input_bits"] = front_end.input_bits, self.adc.bits
+            pairs["the length of front_end.offset"] = front_end.parts, signal.parts
+        if core is not None:
+            pairs["core.inputs"] = core.inputs, self.outputs
+            pairs["core.input_bits"] = core.input_bits, self.output_bits
+            pairs["core.positions"] = core.positions, signal.positions
+            pairs["core.parts"] = core.parts, signal.parts
+        for name, (found, needed) in pairs.items():
+            if found != needed:
+                raise ValueError(f"{name} gives {found} where the other parts need {needed}")
+        return self
+
+    @property
+    def kind(self) -> Kind:
+        """How frames become words and come back. It follows from the parts, and is not stored."""
+        if self.front_end is None:
+            return "matrix"
+        return "sparse" if self.signal.autocovariance is None else "decimation"
+
+    def require_front_end(self) -> FrontEnd:
+        """The front end, for work that needs one."""
+        if self.front_end is None:
+            raise InputError("a [matrix] design has no front end; it is a core alone")
+        return self.front_end
+
+    def require_core(self) -> Core:
+        """The core, for work that needs one."""
+        if self.core is None:
+            raise InputError(
+                "this design has no core: it decimates, and a sparse solver adds nothing to the "
+                "linear rebuilding of a band-limited trace; use the host decoder"
+            )
+        return self.core
+
+    @property
+    def offset(self) -> IntArray:
+        """(parts,): the baseline that the front end removes, in ADC codes."""
+        return self.front_end.offset if self.front_end else np.zeros(self.signal.parts, np.int64)
+
+    @property
+    def outputs(self) -> int:
+        """Words that a decoder receives for each frame."""
+        return self.front_end.filter.outputs if self.front_end else self.signal.samples
+
+    @property
+    def output_bits(self) -> int:
+        """The length of those words."""
+        return self.front_end.output_bits if self.front_end else self.adc.bits
+
+    @property
+    def bits_per_frame(self) -> int:
+        return self.outputs * self.output_bits * self.signal.parts
+
+    @property
+    def stored_bits(self) -> int:
+        """The memory that the taps and the core's tables take."""
+        taps = self.front_end.taps.size * self.front_end.tap_bits if self.front_end else 0
+        return taps + (self.core.table_bits if self.core else 0)
+
+    @cached_property
+    def problem(self) -> Problem:
+        """From echoes, in ADC codes, to the words that a decoder receives."""
+        return Problem.of(self.signal, self.front_end.matrix if self.front_end else None)
+
+    def __repr__(self) -> str:
+        signal, core = self.signal, self.core
+        solver = f"{core.form}-form core, up to {core.iterations} iterations" if core else "no core"
+        return (
+            f"<Design {self.name!r}: {self.kind}, {'I/Q' if signal.parts == 2 else 'real'}\n"
+            f"  {signal.samples} samples of {self.adc.bits} bits -> {self.outputs} words of "
+            f"{self.output_bits} bits -> {signal.positions} positions\n"
+            f"  {solver}>"
+        )
+
+    __str__ = __repr__
+
+    def save(self, path: Path | str) -> None:
+        """Write versioned JSON, atomically. The same design gives the same bytes."""
+        with replacing(Path(path)) as scratch:
+            scratch.write_text(record_text(self), encoding="utf-8", newline="\n")
+
+    @classmethod
+    def load(cls, path: Path | str) -> Self:
+        """Read a saved design. A damaged or newer file raises `InputError`."""
+        return read_record(Path(path), cls)

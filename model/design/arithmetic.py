@@ -11,6 +11,7 @@ __all__ = [
     "LOG_BITS",
     "LOG_STEPS",
     "MULTIPLIER_BITS",
+    "ROUNDING_NOISE",
     "Select",
     "limits",
     "log_scale",
@@ -26,6 +27,9 @@ LOG_STEPS = 8
 LOG_BITS = 9
 MULTIPLIER_BITS = 18
 """The longest operand of one hardware multiplier."""
+
+ROUNDING_NOISE = 1 / 12
+"""The variance that rounding to a whole number adds to a value."""
 
 Select = Callable[[Any, Any, Any], Any]
 """`np.where` or Amaranth's `Mux`."""

@@ -1,5 +1,6 @@
 """What every part of a Design is made of: frozen records with read-only arrays."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -25,6 +26,21 @@ class Record(BaseModel):
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self.model_dump() == other.model_dump()
+
+    def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
+        for name, value in super().__repr_args__():
+            yield name, _Outline(value) if isinstance(value, np.ndarray) else value
+
+
+class _Outline:
+    """Prints an array's type and shape in place of its thousands of values."""
+
+    def __init__(self, array: FloatArray) -> None:
+        self._array = array
+
+    def __repr__(self) -> str:
+        array = self._array
+        return str(array.tolist()) if array.size <= 4 else f"<{array.dtype} {array.shape}>"
 
 
 def _read_floats(value: Any) -> FloatArray:

@@ -114,7 +114,7 @@ class Core(Program):
     back: Table | None
     weights: Integers | None
     """(positions,): they scale the outputs, where the tables' columns were made equally strong."""
-    steps: tuple[FixedStep, ...] = Field(min_length=1, max_length=MAX_STEPS)
+    steps: tuple[FixedStep, ...] = Field(min_length=1, max_length=MAX_STEPS, repr=False)
     curves: Integers
     """(curves, entries) gains."""
     residual: FixedTolerance

@@ -112,7 +112,7 @@ class Program(Record):
 class Schedule(Program):
     """A frame has converged when it has few echoes and is within both tolerances."""
 
-    steps: tuple[Step, ...] = Field(min_length=1, max_length=MAX_STEPS)
+    steps: tuple[Step, ...] = Field(min_length=1, max_length=MAX_STEPS, repr=False)
     textbook: bool = False
     """Project exactly, with columns as they are, and let the gain go below zero."""
     ridge: float = Field(ge=0)

@@ -1,5 +1,6 @@
-"""What is received: the pulse or mixing matrix, its echoes and its noise, all in ADC codes."""
+"""What is received, in ADC codes, and the problem of finding its echoes again."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self
 
@@ -7,23 +8,18 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from sparserx.model.arrays import FloatArray
+from sparserx.model.design.arithmetic import ROUNDING_NOISE
 from sparserx.model.design.base import Floats, Record
+from sparserx.model.errors import InputError
+from sparserx.model.operators import Convolution, Dense, Edges, Operator
 
-__all__ = ["Amplitudes", "Edges", "Prior", "Signal", "convolution_matrix"]
+__all__ = ["Amplitudes", "Edges", "Prior", "Problem", "Signal", "convolution_matrix"]
 
 Amplitudes = Literal["positive", "signed", "complex"]
-Edges = Literal["cut", "inside"]
 
 
 def convolution_matrix(pulse: FloatArray, samples: int, edges: Edges) -> FloatArray:
-    """The (samples, positions) matrix that turns echoes into a frame.
-
-    It is NumPy's `full` convolution for `inside` edges, and its `valid` one for `cut` edges.
-    """
-    overhang = len(pulse) - 1
-    positions, first = (samples + overhang, overhang) if edges == "cut" else (samples - overhang, 0)
-    lag = np.arange(samples)[:, np.newaxis] + first - np.arange(positions)
-    return np.where((lag >= 0) & (lag <= overhang), pulse[lag.clip(0, overhang)], 0)
+    return Convolution(pulse, samples, edges).dense
 
 
 class Prior(Record):
@@ -60,7 +56,7 @@ class Prior(Record):
 
 
 class Signal(Record):
-    """A frame is `dictionary @ echoes` plus noise, with the ADC's offset removed."""
+    """A frame is `operator.apply(echoes)` plus noise, with the ADC's offset removed."""
 
     samples: int = Field(ge=1)
     pulse: Floats | None = None
@@ -93,16 +89,31 @@ class Signal(Record):
         return self
 
     @cached_property
-    def dictionary(self) -> FloatArray:
+    def operator(self) -> Operator:
         """(samples, positions): column j is the frame that a unit echo at position j gives."""
         if self.matrix is not None:
-            return self.matrix
-        assert self.pulse is not None
-        return convolution_matrix(self.pulse, self.samples, self.edges)
+            return Dense(self.matrix)
+        return Convolution(self.require_pulse(), self.samples, self.edges)
+
+    @property
+    def dictionary(self) -> FloatArray:
+        """The operator written out, which for long frames is large."""
+        return self.operator.dense
+
+    def require_pulse(self) -> FloatArray:
+        """The pulse, for work that a matrix does not allow."""
+        if self.pulse is None:
+            raise InputError("a [matrix] design has no pulse; use a capture or a simulation")
+        return self.pulse
 
     @property
     def positions(self) -> int:
-        return self.dictionary.shape[1]
+        return self.operator.shape[1]
+
+    @property
+    def measured(self) -> bool:
+        """Whether a few echoes on the sample grid leave more than the noise, as in real traces."""
+        return self.clutter_rms > 0
 
     @property
     def parts(self) -> int:
@@ -113,4 +124,44 @@ class Signal(Record):
         """Random (frames, samples) noisy frames, and the (frames, positions) echoes in them."""
         echoes = self.prior.draw(frames, self.positions, rng)
         noise = rng.standard_normal((frames, self.samples * self.parts)).view(echoes.dtype)
-        return echoes @ self.dictionary.T + noise * self.noise_rms / np.sqrt(self.parts), echoes
+        return self.operator.apply(echoes) + noise * self.noise_rms / np.sqrt(self.parts), echoes
+
+
+@dataclass(frozen=True, repr=False)
+class Problem:
+    """What every decoder solves: sparse `x` from `z = A x + noise`."""
+
+    matrix: FloatArray
+    """(outputs, positions): `A`."""
+    noise: FloatArray
+    """(outputs, outputs): the covariance of the noise in `z`."""
+    prior: Prior
+    clutter_rms: float = 0
+    compression: FloatArray | None = None
+    """(outputs, samples): from a frame to `z`. Without it, `z` is the frame itself."""
+    word_noise: float = 0
+    """The part of each output's variance that comes from rounding it."""
+
+    @classmethod
+    def of(cls, signal: Signal, compression: FloatArray | None, *, rounded: bool = True) -> Self:
+        """The problem behind a `compression` matrix, whose outputs are `rounded` to words."""
+        if compression is None:
+            noise = signal.noise_rms**2 * np.eye(signal.samples)
+            return cls(signal.dictionary, noise, signal.prior, signal.clutter_rms)
+        matrix = signal.operator.adjoint(compression.conj()).conj()
+        word_noise = signal.parts * ROUNDING_NOISE if rounded else 0
+        noise = signal.noise_rms**2 * compression @ compression.conj().T
+        noise = noise + word_noise * np.eye(len(compression))
+        return cls(matrix, noise, signal.prior, signal.clutter_rms, compression, word_noise)
+
+    def whitened(self, least_noise: float = 0) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The same problem with unit white noise and orthogonal rows, the weakest row first.
+
+        No direction is taken to have a variance below `least_noise`. Returns the (outputs,
+        outputs) transform `W` for `z`, the matrix `W A`, and the power of each of its rows.
+        """
+        variances, axes = np.linalg.eigh(self.noise)
+        whiten = axes.conj().T / np.sqrt(variances.clip(least_noise))[:, np.newaxis]
+        white = whiten @ self.matrix
+        powers, axes = np.linalg.eigh(white @ white.conj().T)
+        return axes.conj().T @ whiten, axes.conj().T @ white, powers.clip(0)

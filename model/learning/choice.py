@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sparserx.model.arrays import FloatArray, IntArray
-from sparserx.model.decoders.linear import LinearDecoder
+from sparserx.model import link
+from sparserx.model.arrays import FloatArray, IntArray, split_parts
+from sparserx.model.decoders import make_decoder
 from sparserx.model.design import Adc, Design, Filter
 from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.errors import CheckError, InputError
-from sparserx.model.learning.decimation import design_decimation, words_of
+from sparserx.model.learning.decimation import design_decimation
 from sparserx.model.learning.designer import build_design
 from sparserx.model.learning.pulse import LearnedSignal
 from sparserx.model.learning.verdict import Row, Verdict, judge
 from sparserx.model.levels import spread_out
 from sparserx.model.link.front_end import quantise_front_end
 from sparserx.model.progress import Progress, silent
-from sparserx.model.recovery.host import HostDecoder
 from sparserx.model.scores import error_db
 
 if TYPE_CHECKING:
@@ -100,11 +100,8 @@ def choose_design(
 
 def rebuild(design: Design, frames: FloatArray) -> FloatArray:
     """Offset-free frames after the bit-true front end and the host's decoder."""
-    assert design.front_end is not None
-    words = words_of(design.front_end, frames)
-    if design.signal.autocovariance is not None:
-        return LinearDecoder(design).rebuild(words)
-    return HostDecoder(design.problem).decode(words) @ design.signal.dictionary.T
+    codes = np.rint(split_parts(frames)).astype(np.int64) + design.offset
+    return make_decoder(design).rebuild(link.send(design, codes).values)
 
 
 def rotated(frames: FloatArray, rng: np.random.Generator) -> FloatArray:

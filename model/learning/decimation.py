@@ -55,7 +55,9 @@ def design_decimation(
         )
         words = words_of(front_end, some)
         for lags in priors:
-            error = np.linalg.norm(some - words @ wiener_matrix(front_end, lags).T)
+            error = np.linalg.norm(
+                some - words @ wiener_matrix(front_end.matrix, signal.parts / 12, lags).T
+            )
             error *= 1 if len(original.taps) == signal.samples else _OTHER_PERIOD
             if best is None or error < best[0]:
                 best = float(error), front_end, lags

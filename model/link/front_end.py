@@ -4,15 +4,40 @@ import numpy as np
 
 from sparserx.model.arrays import FloatArray, IntArray, join_parts, multiply_parts, split_parts
 from sparserx.model.design import Filter, FrontEnd
-from sparserx.model.design.arithmetic import limits, overflows, round_shift, saturate
+from sparserx.model.design.arithmetic import (
+    ROUNDING_NOISE,
+    limits,
+    overflows,
+    round_shift,
+    saturate,
+)
+from sparserx.model.link import Stage, Stream
 from sparserx.model.status import Status
 
-__all__ = ["quantise_front_end", "run_front_end"]
+__all__ = ["FilterStage", "quantise_front_end", "run_front_end"]
 
 HEADROOM = 2
 """Words are scaled for this many times the training peak."""
 _SPARE_TAP_BITS = 8
 """Taps this long can give up part of a bit without changing shape."""
+
+
+class FilterStage(Stage):
+    """Removes the baseline, filters, and rounds each of a few outputs to a word."""
+
+    block = "sparserx.hdl.front_end.compressor:Compressor"
+
+    def encode(self, stream: Stream) -> Stream:
+        words, status = run_front_end(self.design.require_front_end(), stream.values)
+        return Stream(words, stream.status | status)
+
+    def decode(self, stream: Stream) -> Stream:
+        """The words are the filter's outputs as they stand. Only a decoder can undo the filter."""
+        return stream
+
+    @property
+    def noise(self) -> float:
+        return self.design.signal.parts * ROUNDING_NOISE
 
 
 def run_front_end(front_end: FrontEnd, codes: IntArray) -> tuple[IntArray, IntArray]:

@@ -3,17 +3,17 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from sparserx.model.arrays import BoolArray, FloatArray
+from sparserx.model.decoders import Decoded, Decoder
 from sparserx.model.decoders.mmse import MmseDecoder
-from sparserx.model.design import Problem
+from sparserx.model.design import Design, Problem
 from sparserx.model.errors import InputError
 
-__all__ = ["HostDecoder", "HostResult"]
+__all__ = ["HostDecoder", "PaperDecoder", "SparseDecoder"]
 
 _TASK_FRAMES = 2048
 """Enough frames to hide the cost of handing them to a thread."""
@@ -22,11 +22,24 @@ Solver = Callable[[FloatArray, FloatArray], BoolArray | bool]
 """Takes words, fills their zeroed echoes, and says which frames it explained."""
 
 
-class HostResult(NamedTuple):
-    echoes: FloatArray
-    """(frames, positions), float32 or complex64."""
-    converged: BoolArray
-    """False where no few echoes explain a frame down to its noise."""
+class SparseDecoder(Decoder):
+    """The `host` decoder of a design whose frames hold few echoes."""
+
+    def __init__(self, design: Design, problem: Problem, steps: int | None) -> None:
+        super().__init__(design, problem, steps)
+        self._host = HostDecoder(problem)
+
+    def solve(self, z: FloatArray) -> Decoded:
+        return self._host.solve(z)
+
+
+class PaperDecoder(Decoder):
+    """The `fista` decoder, which is the LS-MBD paper's."""
+
+    def solve(self, z: FloatArray) -> Decoded:
+        from sparserx.model.lsmbd.fista import FistaDecoder
+
+        return Decoded.of(FistaDecoder(self.problem).decode(z))
 
 
 class HostDecoder:
@@ -49,13 +62,13 @@ class HostDecoder:
         """(frames, positions) echoes from (frames, outputs) words, as real or complex numbers."""
         return self.solve(z).echoes
 
-    def solve(self, z: FloatArray) -> HostResult:
-        """The echoes, and whether they explain each frame."""
+    def solve(self, z: FloatArray) -> Decoded:
+        """The float32 or complex64 echoes, and whether they explain each frame."""
         z = self._checked(np.asarray(z))
-        result = HostResult(np.zeros((len(z), self._positions), self._type), np.ones(len(z), bool))
+        echoes, converged = np.zeros((len(z), self._positions), self._type), np.ones(len(z), bool)
 
         def run(part: slice) -> None:
-            result.converged[part] = self._solver(z[part], result.echoes[part])
+            converged[part] = self._solver(z[part], echoes[part])
 
         size = min(_TASK_FRAMES, -(-len(z) // self._threads)) if self._divisible else len(z)
         size = max(size, 64)
@@ -67,7 +80,7 @@ class HostDecoder:
             else:
                 with ThreadPoolExecutor(self._threads) as pool:
                     list(pool.map(run, parts))
-        return result
+        return Decoded.of(echoes, converged)
 
     def _checked(self, z: FloatArray) -> FloatArray:
         if z.ndim != 2 or z.shape[1] != self._outputs:

@@ -9,6 +9,7 @@ and `H` amplifies little noise.
 import torch
 from torch import Tensor
 
+from sparserx.model.decoders.sl0 import whiten
 from sparserx.model.design import Signal
 from sparserx.model.design.arithmetic import limits
 from sparserx.model.design.compression import CompressionOptions
@@ -87,8 +88,7 @@ class FilterLoss:
 
 def _gram(matrix: Tensor, covariance: Tensor) -> Tensor:
     floor = 1e-13 * covariance.diagonal().real.mean() * torch.eye(len(covariance))
-    factor = torch.linalg.cholesky(covariance + floor)
-    white = torch.linalg.solve_triangular(factor, matrix, upper=False)
+    white = whiten(covariance + floor, matrix)
     return white.mH @ white
 
 

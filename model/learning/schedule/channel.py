@@ -102,7 +102,7 @@ class Channel:
             errors = errors.view(complex) if self.signal.parts == 2 else errors
             words = words @ compression.T + rounding * self._tensor(errors)
         positive = self.signal.prior.amplitudes == "positive" and not self._textbook
-        network = Network.whiten(matrix, noise, ridge, positive=positive, textbook=self._textbook)
+        network = Network.build(matrix, noise, ridge, positive=positive, textbook=self._textbook)
         if self.corrections:
             network = network.corrected(*self.corrections)
         return Batch(network, network.start(words), single(truth), noise)
