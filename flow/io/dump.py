@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from sparserx.flow.io.formats import naming, release
+from sparserx.flow.io.files import chunk_slices, naming
+from sparserx.flow.io.words import saturation_flags
 from sparserx.model.arrays import IntArray
-from sparserx.model.design.arithmetic import limits
 from sparserx.model.errors import InputError
 from sparserx.model.link.wire import Bytes, StreamFormat
 from sparserx.model.status import Status
@@ -27,8 +27,8 @@ class Dump:
     wire: StreamFormat
     beats: Bytes
     """(beats, bytes)."""
-    ends: IntArray
-    """For each whole frame, one past its last beat."""
+    edges: range | IntArray
+    """Frame `n` is `beats[edges[n] : edges[n + 1]]`."""
     status: IntArray | None
     """Each frame's, where the dump has `tlast`."""
     notes: list[str]
@@ -37,23 +37,21 @@ class Dump:
     @property
     def frames(self) -> int:
         """Of all channels together."""
-        return len(self.ends) * self.wire.channels
+        return (len(self.edges) - 1) * self.wire.channels
 
     def chunks(self) -> Iterator[tuple[IntArray, IntArray]]:
         """(frames, words, parts) words and each frame's `Status`. Channels take turns."""
-        wire, edges = self.wire, np.append(0, self.ends)
-        step = max(_CHUNK_BYTES // (wire.beats * wire.data_bytes), 1)
-        for start in range(0, len(self.ends), step):
-            stop = min(start + step, len(self.ends))
+        wire, edges = self.wire, self.edges
+        size = wire.beats * wire.data_bytes
+        for rows in chunk_slices(len(edges) - 1, size, _CHUNK_BYTES, source=self.beats):
+            beats = self.beats[edges[rows.start] : edges[rows.stop]]
             with naming(self.path):
-                frames = wire.unpack_frames(self.beats[edges[start] : edges[stop]], start)
+                frames = wire.unpack_frames(beats, rows.start)
             words = frames.swapaxes(1, 2).reshape(-1, wire.beats, wire.parts)
-            release(self.beats)
             if self.status is None:
-                at_limit = np.isin(words, limits(wire.bits)).any(axis=(1, 2))
-                yield words, np.where(at_limit, int(Status.SATURATED), 0)
+                yield words, saturation_flags(words, wire.bits)
             else:
-                yield words, self.status[start:stop].repeat(wire.channels)
+                yield words, self.status[rows].repeat(wire.channels)
 
 
 def open_dump(
@@ -75,21 +73,21 @@ def open_dump(
     beats = octets[: len(octets) // size * size].reshape(-1, size)
     if lasts is not None and users is not None and not indexed:
         beats, flags, notes = _framed(path, beats, lasts, users, words)
-        return Dump(path, wire, beats, wire.frame_ends(beats), flags, notes)
+        return Dump(path, wire, beats, wire.frame_edges(beats), flags, notes)
     with naming(path):
-        ends = wire.frame_ends(beats)
-    if not len(ends):
+        edges = wire.frame_edges(beats)
+    if not edges[-1]:
         raise InputError(f"{path} holds no whole frame of {words} beats of {size} bytes")
     notes = []
-    if (spare := len(octets) - ends[-1] * size) and indexed:
+    if (spare := len(octets) - edges[-1] * size) and indexed:
         notes.append(f"the dump is cut short: its last {spare} bytes were left out")
     elif spare:
         notes.append(
             f"the last {spare} bytes are less than a frame of {words * size}, and were left out: "
             "the dump is cut short, or is not from this design and number of channels"
         )
-    status = users[ends - 1] if indexed and users is not None else None
-    return Dump(path, wire, beats, ends, status, notes)
+    status = users[np.subtract(edges[1:], 1)] if indexed and users is not None else None
+    return Dump(path, wire, beats, edges, status, notes)
 
 
 def _read_text(path: Path, beat: int) -> tuple[Bytes, IntArray | None, IntArray]:

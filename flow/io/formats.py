@@ -1,9 +1,6 @@
 """One thin reader for each kind of file. Large arrays stay on disk where the format allows."""
 
-import mmap
-import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,10 +8,25 @@ from typing import Any
 import numpy as np
 
 from sparserx.flow.io.csv_table import read_table
+from sparserx.flow.io.files import reading
+from sparserx.flow.io.recording import Recording, open_audio, open_sigmf
+from sparserx.model.arrays import FloatArray
 from sparserx.model.design.adc import Layout
 from sparserx.model.errors import InputError
 
-__all__ = ["Contents", "is_self_describing", "naming", "read_file", "reading", "release"]
+__all__ = [
+    "Contents",
+    "choose_variable",
+    "is_self_describing",
+    "listing",
+    "open_recording",
+    "read_array",
+    "read_file",
+    "read_pulse",
+]
+
+_AUDIO = (".wav", ".flac", ".aif", ".aiff", ".ogg")
+_SIGMF = (".sigmf-meta", ".sigmf-data", ".sigmf")
 
 
 @dataclass(frozen=True)
@@ -62,36 +74,69 @@ def read_file(path: Path, layout: Layout | None = None) -> Contents:
         return reader(path)
 
 
-@contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
-    """Turn a library's failure on a file into one message."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:
-        # Each library has its own ways of failing on a damaged file.
-        reason = str(error).split(". ")[0].splitlines()[:1] or [type(error).__name__]
-        raise InputError(f"{path} cannot be read as {kind}: {reason[0]}") from None
+def read_array(path: Path | str, variable: str | None = None) -> FloatArray:
+    """A file's array, such as a matrix, as float64 or complex128."""
+    contents = read_file(Path(path))
+    values = np.asarray(contents.variables[choose_variable(Path(path), contents, variable)])
+    return values.astype(np.result_type(values, np.float64))
 
 
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Put a file's name before the message of a check that knows only its values."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+def read_pulse(path: Path | str) -> FloatArray:
+    """(samples,), from a file of one row or one column."""
+    pulse = np.atleast_1d(read_array(path).squeeze())
+    if pulse.ndim != 1:
+        raise InputError(f"{path} has shape {pulse.shape}; a pulse is one row or one column")
+    if not np.isfinite(pulse).all():
+        raise InputError(f"{path} holds a NaN or infinity at sample {np.isfinite(pulse).argmin()}")
+    if not pulse.any():
+        raise InputError(f"the pulse in {path} is all zero")
+    return pulse
 
 
-def release(array: Any) -> None:
-    """Let go of the pages that have been read, if an array maps a file, so memory stays flat."""
-    # A caller's own writable map may hold changes that are not in its file.
-    while isinstance(array, np.ndarray) and not array.flags.writeable:
-        array = array.base
-    if isinstance(array, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-        array.madvise(mmap.MADV_DONTNEED)
+def open_recording(path: Path, variable: str | None = None) -> Recording:
+    """A continuous recording. Audio, SigMF and `.npy` files stay on disk; others are read whole."""
+    suffix = path.suffix.lower() if path.is_file() else ""
+    if suffix in _AUDIO:
+        return open_audio(path)
+    if suffix.startswith(".sigmf"):
+        return open_sigmf(path)
+    contents = read_file(path)
+    values = np.asarray(contents.variables[choose_variable(path, contents, variable)])
+    if values.ndim not in (1, 2):
+        raise InputError(f"{path} has shape {values.shape}; a recording is (samples, channels)")
+    axis = int(np.argmax(values.shape)) if contents.time_axis is None else contents.time_axis
+    values = np.moveaxis(values, axis, 0).reshape(values.shape[axis], -1)
+    (samples, channels), iq = values.shape, np.iscomplexobj(values)
+    return Recording(path, "array", samples, channels, iq, contents.sample_rate, values.__getitem__)
+
+
+def listing(variables: dict[str, Any]) -> str:
+    """Names and shapes, largest first, for a message."""
+    names = sorted(variables, key=lambda name: -variables[name].size)
+    shown = [f"{n} ({' x '.join(map(str, variables[n].shape)) or '1'})" for n in names[:12]]
+    return ", ".join(shown + ["..."] * (len(names) > 12))
+
+
+def choose_variable(path: Path, contents: Contents, name: str | None) -> str:
+    """The named variable, or the only one large enough to be the data."""
+    variables = contents.variables
+    if not variables:
+        raise InputError(f"{path} holds no array of numbers")
+    if name is not None:
+        for spelling in (name, name.strip("/"), name.replace(".", "/"), name.replace("/", ".")):
+            if spelling in variables:
+                return spelling
+        raise InputError(f'{path} has no variable "{name}"; it has {listing(variables)}')
+    largest = max(variables.values(), key=lambda values: values.size)
+    # Times, element numbers and settings lie beside the data. They are rows, or very small.
+    rivals = {
+        name: values
+        for name, values in variables.items()
+        if values.size > largest.size / 2 or sum(size >= 16 for size in values.shape) > 1
+    }
+    if len(rivals) > 1:
+        raise InputError(f"{path} holds several arrays; set variable to one of {listing(rivals)}")
+    return next(iter(rivals))
 
 
 def _npy(path: Path) -> Contents:
@@ -123,22 +168,8 @@ def _csv(path: Path) -> Contents:
     return Contents({"data": table.values}, table.time_axis, table.sample_rate, table.notes)
 
 
-def _wav(path: Path) -> Contents:
-    import soundfile
-
-    subtype = soundfile.info(path).subtype
-    bits = int(subtype[4:].lstrip("US")) if subtype.startswith("PCM_") else None
-    values, rate = soundfile.read(path, dtype="int32" if bits else "float64")
-    # The library puts every word length at the top of an int32.
-    return Contents({"data": values >> (32 - bits) if bits else values}, 0, rate)
-
-
-def _sigmf(path: Path) -> Contents:
-    import sigmf
-
-    recording = sigmf.fromfile(str(path), autoscale=False)
-    rate = recording.get_global_field("core:sample_rate")
-    return Contents({"data": recording.read_samples()}, 0, rate)
+def _whole(recording: Recording) -> Contents:
+    return Contents({"data": recording.stored(slice(0, recording.samples))}, 0, recording.rate)
 
 
 def _raw(path: Path, layout: Layout) -> Contents:
@@ -182,6 +213,6 @@ _READERS: dict[str, tuple[str, Callable[[Path], Contents]]] = {
     ".mat": ("a MATLAB file", _matlab),
     **dict.fromkeys([".h5", ".hdf5"], ("HDF5", _hdf5)),
     **dict.fromkeys([".csv", ".tsv", ".txt"], ("CSV", _csv)),
-    ".wav": ("WAV", _wav),
-    **dict.fromkeys([".sigmf-meta", ".sigmf-data", ".sigmf"], ("SigMF", _sigmf)),
+    ".wav": ("WAV", lambda path: _whole(open_audio(path))),
+    **dict.fromkeys(_SIGMF, ("SigMF", lambda path: _whole(open_sigmf(path)))),
 }

@@ -7,15 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from sparserx.flow.io.formats import Contents, release
-from sparserx.flow.io.time_axis import find_time_axis
+from sparserx.flow.io.csv_table import even_step
+from sparserx.flow.io.files import chunk_slices
+from sparserx.flow.io.formats import Contents, choose_variable
 from sparserx.model.arrays import FloatArray, IntArray
 from sparserx.model.design.adc import Layout
 from sparserx.model.errors import InputError
 
-__all__ = ["Traces", "choose_variable", "find_traces", "listing"]
+__all__ = ["Traces", "find_traces", "time_vector"]
 
 _CHUNK_SAMPLES = 1 << 20
+_SHORTEST = 16
+"""An axis shorter than this counts channels or parts."""
+_TIME_NAMES = {"t", "time", "times", "time_s", "time_axis", "timebase", "time_vector"}
 
 
 @dataclass(frozen=True)
@@ -37,9 +41,8 @@ class Traces:
                 f"the gate ends at sample {last}, but the traces in {self.path} have "
                 f"{self.samples}; check gate and time_axis"
             )
-        step = max(_CHUNK_SAMPLES // self.samples, 1)
-        for start in range(0, self.count, step):
-            values = self._rows(start, min(start + step, self.count))[:, first:last]
+        for rows in chunk_slices(self.count, self.samples, _CHUNK_SAMPLES, source=self._array):
+            start, values = rows.start, self._rows(rows.start, rows.stop)[:, first:last]
             if values.dtype.kind in "fc" and not np.isfinite(values).all():
                 frame, sample = np.argwhere(~np.isfinite(values))[0]
                 raise InputError(
@@ -47,7 +50,6 @@ class Traces:
                     f"{start + frame}, sample {first + sample}, counted from 0; repair or remove it"
                 )
             yield start, values
-            release(self._array)
 
     def take(self, numbers: IntArray, gate: tuple[int, int] | None = None) -> FloatArray:
         """The traces with these sorted numbers."""
@@ -63,39 +65,10 @@ class Traces:
         return self._rows(0, min(count, self.count))
 
 
-def listing(variables: dict[str, Any]) -> str:
-    """Names and shapes, largest first, for a message."""
-    names = sorted(variables, key=lambda name: -variables[name].size)
-    shown = [f"{n} ({' x '.join(map(str, variables[n].shape)) or '1'})" for n in names[:12]]
-    return ", ".join(shown + ["..."] * (len(names) > 12))
-
-
-def choose_variable(path: Path, contents: Contents, name: str | None) -> str:
-    """The named variable, or the only one large enough to be the data."""
-    variables = contents.variables
-    if not variables:
-        raise InputError(f"{path} holds no array of numbers")
-    if name is not None:
-        for spelling in (name, name.strip("/"), name.replace(".", "/"), name.replace("/", ".")):
-            if spelling in variables:
-                return spelling
-        raise InputError(f'{path} has no variable "{name}"; it has {listing(variables)}')
-    largest = max(variables.values(), key=lambda values: values.size)
-    # Times, element numbers and settings lie beside the data. They are rows, or very small.
-    rivals = {
-        name: values
-        for name, values in variables.items()
-        if values.size > largest.size / 2 or sum(size >= 16 for size in values.shape) > 1
-    }
-    if len(rivals) > 1:
-        raise InputError(f"{path} holds several arrays; set variable to one of {listing(rivals)}")
-    return next(iter(rivals))
-
-
 def find_traces(
     path: Path, contents: Contents, layout: Layout, lengths: tuple[int, ...] = ()
 ) -> Traces:
-    """`lengths` are those that a trace is known to have, the likeliest first."""
+    """Infer what `layout` leaves out. `lengths` are those a trace may have, likeliest first."""
     name = choose_variable(path, contents, layout.variable)
     array, inferred = contents.variables[name], dict(contents.notes)
     if layout.variable is None and len(contents.variables) > 1:
@@ -109,7 +82,7 @@ def find_traces(
         known = (i for n in lengths for i in reversed(range(array.ndim)) if array.shape[i] == n)
         axis = next(known, None)
     if axis is None:
-        axis, reason = find_time_axis(path, contents, array)
+        axis, reason = _find_time_axis(path, contents, array)
         if array.ndim > 1:
             inferred["time axis"] = f"{axis}, {reason}"
     layout = layout.replace(variable=name, time_axis=axis % array.ndim)
@@ -117,7 +90,7 @@ def find_traces(
         array, axis = _paired(path, array, axis % array.ndim)
     count, samples, rows = _rows(array, axis % array.ndim)
     if layout.period is not None:
-        count, samples, rows = _cut(path, rows(0, count), layout)
+        count, samples, rows = _cut(path, rows(0, count), layout.period, layout)
     return Traces(path, count, samples, layout, inferred, rows, array)
 
 
@@ -152,14 +125,13 @@ def _rows(array: Any, axis: int) -> _Rows:
     return array.shape[1 - axis], samples, read
 
 
-def _cut(path: Path, channels: FloatArray, layout: Layout) -> _Rows:
+def _cut(path: Path, channels: FloatArray, period: float, layout: Layout) -> _Rows:
     """Cut (channels, time) by the period. The traces of one period follow each other."""
-    assert layout.period is not None
     if layout.channel is not None:
         if layout.channel >= len(channels):
             raise InputError(f"channel is {layout.channel}, but {path} has {len(channels)}, from 0")
         channels = channels[layout.channel : layout.channel + 1]
-    period, samples = layout.period, int(layout.period)
+    samples = int(period)
     periods = int((channels.shape[1] - layout.start - samples + 0.49) // period) + 1
     if periods < 1:
         raise InputError(
@@ -172,3 +144,70 @@ def _cut(path: Path, channels: FloatArray, layout: Layout) -> _Rows:
         return windows[channel, layout.start + np.rint(which * period).astype(int)]
 
     return periods * len(channels), samples, read
+
+
+def time_vector(contents: Contents, length: int) -> tuple[str, float] | None:
+    """The name and step of a variable that lists this many evenly spaced times."""
+    for name, values in contents.named(_TIME_NAMES, length).items():
+        if step := even_step(values):
+            return name, step
+    return None
+
+
+def _find_time_axis(path: Path, contents: Contents, array: Any) -> tuple[int, str]:
+    """The time axis and the reason for it. Where the evidence is divided, the user is asked."""
+    shape = array.shape
+    axes = [axis for axis, size in enumerate(shape) if size >= min(_SHORTEST, max(shape))]
+    if contents.time_axis is not None:
+        return contents.time_axis, "as the file says"
+    if len(axes) == 1:
+        return axes[0], "the only long one"
+    timed = [(axis, found[0]) for axis in axes if (found := time_vector(contents, shape[axis]))]
+    if len(timed) == 1:
+        return timed[0][0], f"as long as {timed[0][1]}"
+    if len({shape[axis] for axis in axes}) > 1 and not timed:
+        votes = {axis: _votes(array, axis, axes[-1]) for axis in axes[:-1]}
+        rivals = [axis for axis in votes if max(votes[axis]) > 0 and axis == 0]
+        # NumPy files are (frames, samples) by this product's own convention.
+        by_convention = path.suffix.lower() == ".npy"
+        if not rivals or (by_convention and min(votes[0]) < 0):
+            return axes[-1], "the last, and nothing suggests another"
+        if min(votes[0]) >= 0 and not by_convention:
+            return 0, "the samples look like echoes along it"
+    choices = " or ".join(f"{axis} ({shape[axis]} samples a trace)" for axis in axes)
+    raise InputError(
+        f"it is not clear which axis of the {' x '.join(map(str, shape))} array in {path} is time; "
+        f"set time_axis to {choices}"
+    )
+
+
+def _votes(array: Any, axis: int, last: int) -> tuple[int, int]:
+    """Two tests, each 1 for `axis`, -1 for the last axis, or 0.
+
+    A pulse makes samples predictable along time, and echoes make their power vary along it.
+    """
+    corner = tuple(slice(1024) if i in (axis, last) else 0 for i in range(array.ndim))
+    plane = np.nan_to_num(np.asarray(array[corner]).real.astype(float), posinf=0, neginf=0)
+    plane = plane - np.median(plane)
+    down, across = _prediction_db(plane.T), _prediction_db(plane)
+    smooth = int(down > across + 3) - int(across > down + 3)
+    down_spread, across_spread = _spread(plane.T), _spread(plane)
+    uneven = int(down > 3 and down_spread > 2 * across_spread) - int(
+        across_spread > 2 * down_spread
+    )
+    return smooth, uneven
+
+
+def _prediction_db(rows: FloatArray) -> float:
+    """How well four samples predict the next, once what all rows or all columns share is gone."""
+    rows = rows - rows.mean(axis=0)
+    rows = (rows - rows.mean(axis=1, keepdims=True))[:: len(rows) // 100 + 1]
+    runs = np.lib.stride_tricks.sliding_window_view(rows, 5, axis=1).reshape(-1, 5)
+    miss = runs[:, 4] - runs[:, :4] @ np.linalg.lstsq(runs[:, :4], runs[:, 4])[0]
+    return float(10 * np.log10((runs[:, 4].var() + 1e-300) / (miss.var() + 1e-300)))
+
+
+def _spread(rows: FloatArray) -> float:
+    """The level of the loud columns over that of the quiet ones."""
+    quiet, loud = np.quantile(np.sqrt((rows**2).mean(axis=0)), [0.1, 0.98])
+    return float(loud / (quiet + 1e-3 * loud + 1e-300))

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sparserx.flow.io.files import chunk_slices
 from sparserx.model.arrays import IntArray, split_parts
 from sparserx.model.design import Design
 from sparserx.model.design.arithmetic import limits
 from sparserx.model.errors import InputError
 from sparserx.model.status import Status
 
-__all__ = ["WordArray"]
+__all__ = ["WordArray", "saturation_flags"]
 
 _CHUNK_VALUES = 1 << 21
-_LEAST_CHUNK = 256
 
 
 @dataclass
@@ -34,11 +34,12 @@ class WordArray:
 
     def chunks(self) -> Iterator[tuple[IntArray, IntArray]]:
         """(frames, outputs, parts) words, and each frame's `Status` as far as the words show it."""
-        signal = self.design.signal
-        size = max(_CHUNK_VALUES // max(signal.samples, signal.positions), _LEAST_CHUNK)
-        for first in range(0, self.frames, size):
-            # Pages of a mapped file stay in memory while it is open, so each chunk maps it anew.
-            yield self._checked(self._open()[first : first + size], first)
+        values, signal = self._open(), self.design.signal
+        # A chunk is sized for what it is decoded into.
+        size = max(signal.samples, signal.positions)
+        for rows in chunk_slices(len(values), size, _CHUNK_VALUES, least=256, source=values):
+            words = self._checked(values[rows], rows.start)
+            yield words, saturation_flags(words, self.design.output_bits)
 
     @property
     def _name(self) -> str:
@@ -54,10 +55,8 @@ class WordArray:
                 raise InputError(f"{self._name} is damaged or cut short ({error})") from None
         outputs, parts = self.design.outputs, self.design.signal.parts
         values = np.atleast_2d(values)
-        if values.dtype.kind not in "iufc" or values.shape[1:] not in [
-            (outputs,),
-            (outputs, parts),
-        ]:
+        shapes = [(outputs,), (outputs, parts)]
+        if values.dtype.kind not in "iufc" or values.shape[1:] not in shapes:
             raise InputError(
                 f"{self._name} holds {values.dtype} of shape {values.shape}, but the design's "
                 f"words are (frames, {outputs}); make them with `sparserx compress`"
@@ -69,20 +68,22 @@ class WordArray:
             raise InputError(f"{self._name} holds no frames")
         return values
 
-    def _checked(self, chunk: NDArray[Any], first: int) -> tuple[IntArray, IntArray]:
+    def _checked(self, chunk: NDArray[Any], first: int) -> IntArray:
         values = np.asarray(split_parts(chunk) if chunk.ndim == 2 else chunk)
         bits = self.design.output_bits
         low, high = limits(bits)
-        least, most = float(values.min()), float(values.max())
         whole = values.dtype.kind != "f" or np.array_equal(values, np.rint(values))
-        if not (whole and low <= least and most <= high):
+        if not (whole and low <= float(values.min()) and float(values.max()) <= high):
             exact = values.astype(float)
             place = tuple(np.argwhere(exact != np.rint(exact).clip(low, high))[0])
             raise InputError(
                 f"frame {first + place[0]}, word {place[1]} of {self._name} is {values[place]}, "
                 f"which is not a signed {bits}-bit word; make the words with `sparserx compress`"
             )
-        words, status = values.astype(np.int64), np.zeros(len(values), np.int64)
-        if least == low or most == high:
-            status[((words == low) | (words == high)).any(axis=(1, 2))] = Status.SATURATED
-        return words, status
+        return values.astype(np.int64)
+
+
+def saturation_flags(words: IntArray, bits: int) -> IntArray:
+    """Each frame's `Status`, from (frames, outputs, parts) words that may be at their limits."""
+    low, high = limits(bits)
+    return ((words == low) | (words == high)).any(axis=(1, 2)) * int(Status.SATURATED)

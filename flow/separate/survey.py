@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparserx.flow.separate.recording import Recording
+from sparserx.flow.io.files import chunk_slices
+from sparserx.flow.io.recording import Recording
 from sparserx.model.arrays import FloatArray
 from sparserx.model.errors import InputError
 from sparserx.model.progress import Progress
 from sparserx.model.separation.statistics import spread_out
 
-__all__ = ["Survey", "survey"]
+__all__ = ["Survey", "check_channels", "survey"]
 
+MOST_CHANNELS = 32
 _RUN = 1 << 13
 _EXCERPT_RUNS = 16
 _CHUNK_WORDS = 1 << 20
@@ -30,21 +32,34 @@ class Survey:
     sounding: list[int]
     """Where the runs that are not silent start."""
 
-    def read(self, start: int, stop: int) -> FloatArray:
-        return (self.recording.read(start, stop) - self.offset) / self.peak
+    def read(self, part: slice) -> FloatArray:
+        return (self.recording.read(part) - self.offset) / self.peak
 
     def excerpt(self) -> FloatArray:
         starts = spread_out(np.array(self.sounding), _EXCERPT_RUNS)
-        return np.concatenate([self.read(start, start + _RUN) for start in starts])
+        return np.concatenate([self.read(slice(start, start + _RUN)) for start in starts])
 
     def chunks(self, task: str, progress: Progress) -> Iterator[FloatArray]:
-        return (self.read(start, stop) for start, stop in _spans(self.recording, task, progress))
+        return map(self.read, _parts(self.recording, task, progress))
+
+
+def check_channels(recording: Recording) -> None:
+    if recording.channels == 1:
+        raise InputError(
+            f"{recording.path} is mono, and one channel cannot be separated; give a recording "
+            "with two or more channels"
+        )
+    if recording.channels > MOST_CHANNELS:
+        raise InputError(
+            f"{recording.path} has {recording.channels} channels of {recording.samples} samples; "
+            f"the limit is {MOST_CHANNELS} channels"
+        )
 
 
 def survey(recording: Recording, progress: Progress) -> Survey:
     peak, sounding = 0.0, []
-    for start, stop in _spans(recording, "Reading", progress):
-        chunk = recording.read(start, stop)
+    for part in _parts(recording, "Reading", progress):
+        start, chunk = part.start, recording.read(part)
         if not np.isfinite(chunk).all():
             sample, channel = np.argwhere(~np.isfinite(chunk))[0]
             raise InputError(
@@ -64,9 +79,8 @@ def survey(recording: Recording, progress: Progress) -> Survey:
     return Survey(recording, peak * baseline * lifted.any(), peak, sounding)
 
 
-def _spans(recording: Recording, task: str, progress: Progress) -> Iterator[tuple[int, int]]:
-    step = _RUN * max(_CHUNK_WORDS // recording.channels**2 // _RUN, 1)
-    for start in range(0, recording.samples, step):
-        progress(task, start, recording.samples)
-        yield start, start + step
+def _parts(recording: Recording, task: str, progress: Progress) -> Iterator[slice]:
+    for part in chunk_slices(recording.samples, recording.channels**2, _CHUNK_WORDS, multiple=_RUN):
+        progress(task, part.start, recording.samples)
+        yield part
     progress(task, recording.samples, recording.samples)

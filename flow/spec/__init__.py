@@ -6,10 +6,11 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from sparserx.flow.io import CaptureOptions
-from sparserx.flow.spec.errors import explain
+from sparserx.flow.io.files import naming
+from sparserx.flow.spec.errors import explained
 from sparserx.flow.spec.sources import MatrixOptions, SimulateOptions
 from sparserx.flow.spec.text import Tables, assign, parse_setting, read_toml
 from sparserx.hdl.options import HardwareOptions
@@ -48,11 +49,16 @@ _TEXTS = [
     *_PATHS,
     *(key for key, field in _FIELDS.items() if field.annotation in (str, str | None)),
 ]
+_NAMES = [*KEYS, *SECTIONS, "sweep"]
 _SOURCES = ["capture", "simulate", "matrix"]
 
 
 class Spec(Record):
-    """A checked spec. Its paths are absolute."""
+    """A checked spec, with a field for each section. A fault in it raises `InputError`.
+
+    >>> Spec(simulate={"case": "smooth"}, compression={"outputs": 23}).compression.outputs
+    23
+    """
 
     name: str = Field(default="receiver", min_length=1, max_length=200)
     seed: int = Field(default=0, ge=0, lt=2**32)
@@ -65,6 +71,20 @@ class Spec(Record):
     hardware: HardwareOptions = Field(default_factory=HardwareOptions)
     sweep: dict[str, list[Any]] = Field(default_factory=dict)
     """The values that `sweep` tries for each key."""
+
+    def __init__(self, /, **tables: Any) -> None:
+        for key, value in _settings(tables, KEYS):
+            # Validation would take these for 1 and 0.
+            if isinstance(value, bool) and key not in _FLAGS:
+                raise InputError(f"{key} is {str(value).lower()}, but it is not a switch")
+        with explained(_NAMES):
+            super().__init__(**tables)
+
+    @classmethod
+    def model_validate(cls, obj: Any, **options: Any) -> Self:
+        # Pydantic calls `__init__`, but wraps its error in one of its own.
+        with explained(_NAMES):
+            return super().model_validate(obj, **options)
 
     @field_validator("sweep", mode="before")
     @classmethod
@@ -92,7 +112,11 @@ SpecLike = Spec | Path | str
 
 
 def load_spec(spec: SpecLike = "sharp", overrides: Overrides = ()) -> Spec:
-    """Read and check a spec. Paths in a file start from its folder, and overrides' from here."""
+    """Read and check a spec. Paths in a file start from its folder, and overrides' from here.
+
+    >>> load_spec("smooth", ["compression.outputs=23"]).compression.outputs
+    23
+    """
     if isinstance(spec, Spec):
         return spec.override(overrides)
     path = Path(spec)
@@ -137,11 +161,5 @@ def _overridden(tables: Tables, overrides: Overrides, folder: Path = Path()) -> 
 
 
 def _checked(tables: Tables, origin: str) -> Spec:
-    for key, value in _settings(tables, KEYS):
-        # Validation would take these for 1 and 0.
-        if isinstance(value, bool) and key not in _FLAGS:
-            raise InputError(f"{origin}: {key} is {str(value).lower()}, but it is not a switch")
-    try:
-        return Spec.model_validate(tables)
-    except ValidationError as error:
-        raise InputError(f"{origin}: {explain(error, [*KEYS, *SECTIONS, 'sweep'])}") from None
+    with naming(origin):
+        return Spec(**tables)

@@ -1,11 +1,23 @@
 """Turns a spec's validation errors into one message that names the key and the fix."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 from pydantic import ValidationError
 
-__all__ = ["explain", "unknown_key"]
+from sparserx.model.errors import InputError
+
+__all__ = ["explain", "explained", "unknown_key"]
+
+
+@contextmanager
+def explained(valid: Iterable[str]) -> Iterator[None]:
+    """Turn a failed validation into an `InputError`. `valid` are the keys to suggest."""
+    try:
+        yield
+    except ValidationError as error:
+        raise InputError(explain(error, list(valid))) from None
 
 
 def unknown_key(key: str, valid: Iterable[str]) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from sparserx.flow.io import read_array, read_pulse
+from sparserx.flow.io.files import naming
 from sparserx.model.arrays import FloatArray
 from sparserx.model.cases import CASES, Case, full_scale, in_codes, noisy
 from sparserx.model.design import Adc, Prior, Signal
@@ -113,10 +114,8 @@ def _read_matrix(options: MatrixOptions) -> FloatArray:
         raise InputError(
             f"{path} is {rows} x {columns}; the limit is {MAX_OUTPUTS} x {MAX_SAMPLES}"
         )
-    try:
+    with naming(path):
         check_matrix(matrix)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     return matrix
 
 

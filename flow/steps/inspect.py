@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 import tomli_w
-from pydantic import ValidationError
 
-from sparserx.flow.io.faults import transmit_bang
+from sparserx.flow.io.capture import Capture, read_capture, transmit_bang
 from sparserx.flow.io.files import check_output, replacing, write_text
 from sparserx.flow.io.formats import Contents, read_file
 from sparserx.flow.io.options import CaptureOptions
 from sparserx.flow.io.traces import Traces, find_traces
-from sparserx.flow.io.training import Capture, read_capture
+from sparserx.flow.spec.errors import explained
 from sparserx.model.arrays import FloatArray, join_parts, split_parts
 from sparserx.model.design.compression import MAX_SAMPLES
 from sparserx.model.errors import InputError
@@ -89,8 +88,13 @@ def inspect(
     Args:
         spec: a TOML file to write the proposed spec to. An existing one is never replaced.
         plot: a PNG, SVG or PDF file to draw traces and their spectrum in.
+
+    For example, `inspect("scan.mat", gate=(150, 750), spec="scan.toml").noise_rms`.
     """
-    options = _options(Path(path), keys)
+    with explained(CaptureOptions.model_fields):
+        options = CaptureOptions(
+            path=Path(path), **{k: v for k, v in keys.items() if v is not None}
+        )
     _check_outputs(options.path, spec, plot)
     contents = read_file(options.path, options.layout)
     traces = find_traces(options.path, contents, options.layout)
@@ -115,7 +119,7 @@ def inspect(
         noise_rms=noise**0.5,
         band=_band(frames, noise),
         inferred=({"gate": reason} if reason else {}) | capture.estimates,
-        spec=_spec(options, contents, capture, offset, spec),
+        spec=_spec(options, contents, traces, capture, offset, spec),
         frames=frames,
     )
     if plot is not None:
@@ -123,15 +127,6 @@ def inspect(
     if spec is not None:
         write_text(Path(spec), found.spec)
     return found
-
-
-def _options(path: Path, keys: dict[str, Any]) -> CaptureOptions:
-    try:
-        return CaptureOptions(path=path, **{k: v for k, v in keys.items() if v is not None})
-    except ValidationError as error:
-        first = error.errors()[0]
-        reason = first["msg"].removeprefix("Value error, ")
-        raise InputError(f"{first['loc'][0]}: {reason}") from None
 
 
 def _check_outputs(capture: Path, spec: Path | str | None, plot: Path | str | None) -> None:
@@ -187,20 +182,20 @@ def _band(frames: FloatArray, noise: float) -> tuple[float, float]:
 def _spec(
     options: CaptureOptions,
     contents: Contents,
+    traces: Traces,
     capture: Capture,
     offset: float | list[float],
     home: Path | str | None,
 ) -> str:
-    adc, source, path = capture.adc, capture.adc.source, options.path.resolve()
-    assert source is not None
+    adc, path = capture.adc, options.path.resolve()
     keys = options.model_dump(mode="json", exclude_defaults=True) | {
         "path": os.path.relpath(path, Path(home).resolve().parent) if home else str(path),
-        "variable": source.layout.variable if len(contents.variables) > 1 else None,
-        "time_axis": source.layout.time_axis,
+        "variable": traces.layout.variable if len(contents.variables) > 1 else None,
+        "time_axis": traces.layout.time_axis,
         "gate": adc.gate,
         "adc_bits": adc.bits,
         # Unrounded values have no step of their own, and a stated one would forbid saturating.
-        "scale": adc.step if source.quantised else None,
+        "scale": adc.step if adc.source and adc.source.quantised else None,
         "offset": offset,
         "sample_rate": adc.sample_rate,
     }

@@ -73,10 +73,10 @@ class StreamFormat(Record):
         index = sent.astype("<u2")[:, np.newaxis].view(np.uint8)
         return np.hstack([self.pack(frame[sent]), index])
 
-    def frame_ends(self, beats: Bytes) -> IntArray:
-        """For each whole frame in these (beats, bytes), one past the number of its last beat."""
+    def frame_edges(self, beats: Bytes) -> range | IntArray:
+        """The beat at which each whole frame in (beats, bytes) starts, then the last one's end."""
         if not self.indexed:
-            return np.arange(self.beats, len(beats) + 1, self.beats)
+            return range(0, len(beats) + 1, self.beats)
         position = _unsigned(beats[:, self.data_bytes :])
         last = position == self.beats - 1
         falls = (np.diff(position, prepend=-1) <= 0) & ~np.roll(last, 1)
@@ -86,7 +86,7 @@ class StreamFormat(Record):
                 f"positions rise to {self.beats - 1} in each frame; the stream has lost a frame's "
                 "end, or is not sparse output from this design"
             )
-        return np.flatnonzero(last) + 1
+        return np.append(0, np.flatnonzero(last) + 1)
 
     def unpack_frames(self, beats: Bytes, first: int = 0) -> IntArray:
         """(frames, beats, channels, parts) words from the (beats, bytes) of whole frames.
@@ -109,7 +109,7 @@ class StreamFormat(Record):
 
     def _with_zeros(self, beats: Bytes) -> Bytes:
         """(frames, beats, data bytes), with the beats that an indexed stream left out."""
-        lengths = np.diff(self.frame_ends(beats), prepend=0)
+        lengths = np.diff(self.frame_edges(beats))
         frame = np.arange(len(lengths)).repeat(lengths)
         dense = np.zeros((len(lengths), self.beats, self.data_bytes), np.uint8)
         dense[frame, _unsigned(beats[:, self.data_bytes :])] = beats[:, : self.data_bytes]

@@ -1,8 +1,9 @@
 from pathlib import Path
 
 import pytest
+import tomli_w
 
-from sparserx import InputError, load_spec
+from sparserx import InputError, Spec, load_spec
 
 CLEAN = """\
 name = "probe"
@@ -93,6 +94,25 @@ def test_toml_as_people_save_it_is_the_clean_spec(spec_from, text):
 def test_a_fault_is_named(spec_from, old, new, message):
     with pytest.raises(InputError, match=message):
         spec_from(CLEAN.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [
+        ({"simulate": {}, "compression": {"ouputs": 3}}, "did you mean compression.outputs"),
+        ({"simulate": {}, "compression": {"outputs": True}}, "compression.outputs is true"),
+        ({"simulate": {}, "hardware": {"channels": 0}}, "hardware.channels is 0, but should be"),
+        ({"capture": {}}, "capture.path is missing"),
+        ({"seed": 1}, "exactly one of"),
+    ],
+)
+def test_a_fault_in_python_gets_the_message_of_a_file(spec_from, tmp_path, tables, message):
+    with pytest.raises(InputError, match=message) as from_file:
+        spec_from(tomli_w.dumps(tables))
+    for make in (lambda: Spec(**tables), lambda: Spec.model_validate(tables)):
+        with pytest.raises(InputError) as direct:
+            make()
+        assert str(from_file.value) == f"{tmp_path / 'my probe.toml'}: {direct.value}"
 
 
 def test_utf16_is_named(spec_from):

@@ -6,13 +6,15 @@ import tomllib
 import h5py
 import numpy as np
 import pytest
+import sigmf
 import soundfile
 from numpy.testing import assert_array_equal
 from scipy.io import savemat
 
 import sparserx
 from sparserx import InputError
-from sparserx.flow.io import read_array, read_pulse, read_recording
+from sparserx.flow.io import read_array, read_pulse
+from sparserx.flow.io.formats import open_recording
 from sparserx.flow.steps.inspect import inspect
 
 
@@ -169,5 +171,18 @@ def test_matrices_pulses_and_recordings(codes, save, tmp_path):
     with pytest.raises(InputError, match="one row or one column"):
         read_pulse(save(codes))
     soundfile.write(tmp_path / "pair.wav", codes[:2].T, 8000)
-    values, rate = read_recording(tmp_path / "pair.wav")
-    assert (values.tolist(), rate) == (codes[:2].T.tolist(), 8000)
+    recording = open_recording(tmp_path / "pair.wav")
+    assert (recording.stored(slice(0, 96)).tolist(), recording.rate) == (codes[:2].T.tolist(), 8000)
+    assert_array_equal(recording.read(slice(90, 200)), codes[:2, 90:].T / 32768)
+
+
+@pytest.mark.parametrize(
+    ("datatype", "dtype"),
+    [("cu8", "u1"), ("ri16_be", ">i2"), ("ru16_le", "<u2"), ("cf32_le", "<f4")],
+)
+def test_a_sigmf_recording_has_the_librarys_full_scale(datatype, dtype, codes, tmp_path):
+    (codes + 128).astype(dtype).tofile(tmp_path / "pair.sigmf-data")
+    meta = {"core:datatype": datatype, "core:version": "1.0.0", "core:num_channels": 2}
+    described = {"global": meta, "captures": [{"core:sample_start": 0}], "annotations": []}
+    (path := tmp_path / "pair.sigmf-meta").write_text(json.dumps(described))
+    assert_array_equal(open_recording(path).read(slice(5, 50)), sigmf.fromfile(str(path))[5:50])

@@ -6,7 +6,7 @@ import pytest
 import sigmf
 import soundfile
 
-from sparserx.flow.separate import job, separate
+from sparserx.flow.separate import separate
 from sparserx.model.scores import error_db
 from sparserx.model.separation.scenes import Scene
 from sparserx.model.separation.scores import correlation, sir_db
@@ -76,7 +76,7 @@ def test_loud_sources_are_not_clipped(here, cli):
 def test_pieces_join_without_seams(here, monkeypatch, method):
     mixtures = np.random.default_rng(0).standard_normal((9001, 2))
     np.save("noise.npy", mixtures)
-    monkeypatch.setattr(job, "_PIECE_WORDS", 7000)
+    monkeypatch.setattr("sparserx.flow.separate._PIECE_WORDS", 7000)
     result = separate("noise.npy", "out", mixing=PAN, method=method, window=64)
     whole = make_solver(method, PAN, mixtures, Stft(64, False))(mixtures)
     assert error_db(whole, read_sources(result.files)) < -80

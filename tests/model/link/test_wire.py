@@ -24,7 +24,7 @@ def test_unpacking_inverts_packing(wire, count, data):
     packed = [wire.pack_frame(frame) for frame in frames]
     beats = np.concatenate(packed)
     assert 8 * beats.shape[1] == wire.width
-    assert_array_equal(wire.frame_ends(beats), np.cumsum([len(frame) for frame in packed]))
+    assert_array_equal(wire.frame_edges(beats), np.cumsum([0, *map(len, packed)]))
     assert_array_equal(wire.unpack_frames(beats), frames)
 
 

@@ -1,4 +1,4 @@
-"""Reads the capture that a design is made from."""
+"""Reads the capture that a design is made from, and notes what a user should check in it."""
 
 import os
 from dataclasses import dataclass
@@ -6,21 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
+from sparserx.flow.io.codes import CodeReader, open_codes
 from sparserx.flow.io.converter import infer_converter
-from sparserx.flow.io.faults import clipping_note, likely_period, transmit_bang
 from sparserx.flow.io.formats import Contents, read_file
-from sparserx.flow.io.held_out import split_traces
-from sparserx.flow.io.later import CodeReader, open_codes
-from sparserx.flow.io.options import CaptureOptions
-from sparserx.flow.io.time_axis import time_vector
-from sparserx.flow.io.traces import Traces, find_traces
-from sparserx.model.arrays import IntArray, join_parts, split_parts
+from sparserx.flow.io.options import CaptureOptions, split_traces
+from sparserx.flow.io.traces import Traces, find_traces, time_vector
+from sparserx.model.arrays import FloatArray, IntArray, join_parts, split_parts
 from sparserx.model.design.adc import Adc, Source
 from sparserx.model.design.compression import MAX_SAMPLES
 from sparserx.model.errors import InputError
-from sparserx.model.levels import spread_out
+from sparserx.model.levels import clipped_samples, spread_out
 
-__all__ = ["Capture", "read_capture", "sample_rate"]
+__all__ = ["Capture", "read_capture", "transmit_bang"]
 
 MOST_TRACES = 4096
 """Of each kind. More would change no design and no score, so they are only checked."""
@@ -53,7 +50,7 @@ def read_capture(options: CaptureOptions, contents: Contents | None = None) -> C
     values = traces.take(spread_out(train, MOST_TRACES), gate)
     ungated = traces.first(max(500_000 // traces.samples, 1))
     converter = infer_converter(spread_out(values, 500), extremes, ungated, options)
-    rate, rate_source = sample_rate(contents, traces.samples)
+    rate, rate_source = _sample_rate(contents, traces.samples)
     source = Source(layout=traces.layout, samples=traces.samples, quantised=converter.quantised)
     adc = converter.adc.replace(gate=gate, sample_rate=options.sample_rate or rate, source=source)
 
@@ -72,14 +69,14 @@ def read_capture(options: CaptureOptions, contents: Contents | None = None) -> C
     estimates["traces"] = f"{len(train)} to train on; {len(held_out)} held out{which}"
     frames = join_parts(spread_out(codes, 500) - converter.offset)
     first = gate[0] if gate else 0
-    if note := clipping_note(frames, first):
+    if note := _clipping_note(frames, first):
         estimates["clipping"] = note
     if end := transmit_bang(frames):
         estimates["transmit bang"] = f"until sample {first + end}; start the gate there"
     return Capture(adc, converter.offset, codes, unseen, estimates)
 
 
-def sample_rate(contents: Contents, samples: int) -> tuple[float | None, str]:
+def _sample_rate(contents: Contents, samples: int) -> tuple[float | None, str]:
     """The rate in hertz that a file gives, and where."""
     if contents.sample_rate:
         return float(contents.sample_rate), "the file"
@@ -104,7 +101,7 @@ def _located(path: Path) -> Path:
 def _check_length(traces: Traces, gate: tuple[int, int] | None) -> None:
     samples = gate[1] - gate[0] if gate and gate[1] <= traces.samples else traces.samples
     if traces.count < 16 and traces.samples > MAX_SAMPLES and traces.layout.period is None:
-        period = likely_period(traces.first(1)[0])
+        period = _likely_period(traces.first(1)[0])
         raise InputError(
             f"{traces.path} is a continuous recording of {traces.samples} samples; set period to "
             "the number of samples from one pulse to the next"
@@ -121,3 +118,39 @@ def _extremes(traces: Traces, gate: tuple[int, int] | None) -> tuple[float, floa
     parts = (split_parts(values) for _, values in traces.chunks(gate))
     lows, highs = zip(*((float(part.min()), float(part.max())) for part in parts), strict=True)
     return min(lows), max(highs)
+
+
+def _clipping_note(frames: FloatArray, first: int) -> str | None:
+    """How much of these frames clips, and where. `first` is the number of their first sample."""
+    clipped = clipped_samples(frames)
+    if not clipped.any():
+        return None
+    where = first + np.flatnonzero(clipped.any(axis=0))
+    return (
+        f"{100 * clipped.mean():.2g}% of samples, in {100 * clipped.any(axis=1).mean():.3g}% of "
+        f"traces, between samples {where[0]} and {where[-1]}"
+    )
+
+
+def transmit_bang(frames: FloatArray) -> int:
+    """How many samples at the start of offset-free frames hold a bang or header words, if any."""
+    level = np.quantile(abs(frames), 0.99, axis=0)
+    usual, opening = np.median(level), level[: max(len(level) // 25, 2)].max()
+    if opening < max(4 * usual, 0.7 * level.max()):
+        return 0
+    ahead = np.lib.stride_tricks.sliding_window_view(level, 8).max(axis=1)
+    start = int((level == opening).argmax())
+    quiet = np.flatnonzero(ahead[start:] <= 1.5 * usual)
+    return start + int(quiet[0]) if len(quiet) and quiet[0] < len(level) / 2 else 0
+
+
+def _likely_period(recording: FloatArray) -> int | None:
+    """The lag at which a continuous recording's power repeats, if it clearly does."""
+    values = np.nan_to_num(recording[:1_000_000], posinf=0, neginf=0)
+    power = abs(values - values.mean()) ** 2
+    spectrum = abs(np.fft.rfft(power - power.mean(), 2 * len(power))) ** 2
+    likeness = np.fft.irfft(spectrum)[: len(power) // 2]
+    likeness = likeness / max(likeness[0], 1e-300)
+    # The lags within one echo are alike too.
+    likeness[: max(int(np.argmax(likeness < 0)), 16)] = 0
+    return int(likeness.argmax()) if likeness.max() > 0.3 else None

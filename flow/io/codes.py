@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sparserx.flow.io.formats import Contents, is_self_describing, read_file
-from sparserx.flow.io.traces import Traces, choose_variable, find_traces
+from sparserx.flow.io.formats import Contents, choose_variable, is_self_describing, read_file
+from sparserx.flow.io.traces import Traces, find_traces
 from sparserx.model.arrays import FloatArray, IntArray, split_parts
 from sparserx.model.design.adc import Adc, Layout
 from sparserx.model.design.arithmetic import limits
