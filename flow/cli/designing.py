@@ -16,7 +16,7 @@ from sparserx.flow.cli.options import (
     SynthTarget,
     other_options,
 )
-from sparserx.flow.cli.output import as_text, progress_bars, show
+from sparserx.flow.cli.output import as_text, show, with_progress
 from sparserx.flow.plain import plain
 from sparserx.model.errors import InputError
 
@@ -42,10 +42,9 @@ def run(
     """Do the whole job: design, Verilog, co-simulation and report."""
     from sparserx.flow.summary import summarise
 
-    with progress_bars() as progress:
-        result = sparserx.run(
-            spec, output, overrides or (), frames=frames, synth_target=synth, progress=progress
-        )
+    result = with_progress(
+        sparserx.run, spec, output, overrides or (), frames=frames, synth_target=synth
+    )
     fields = {
         "design": summarise(result.comparison.trial.design),
         "compare": result.comparison,
@@ -105,13 +104,13 @@ def design(
 
     checked = sparserx.load_spec(spec, overrides or ())
     check_output(output, Path(spec), *checked.files)
-    with progress_bars() as progress:
-        made = sparserx.design(checked, progress=progress)
+    made = with_progress(sparserx.design, checked)
     made.save(output)
     show(summarise(made) | {"design": output}, as_json)
 
 
 def compare(
+    context: Context,
     design: DesignFile,
     frames: Annotated[int, Option(min=1, help="The most frames to score.")] = 2000,
     seed: Annotated[int, Option(min=0, help="Draw other simulated frames.")] = 0,
@@ -128,14 +127,8 @@ def compare(
 
     if report is not None:
         check_output(report, design, capture or design)
-    with progress_bars() as progress:
-        comparison = sparserx.compare(
-            sparserx.Design.load(design),
-            frames=frames,
-            seed=seed,
-            capture=capture,
-            progress=progress,
-        )
+    keys = other_options(context, "design", "report")
+    comparison = with_progress(sparserx.compare, sparserx.Design.load(design), **keys)
     if report is not None:
         sparserx.report(comparison, report)
     show(comparison, as_json)
@@ -173,25 +166,15 @@ def sweep(
         if vary or scheduler or synth:
             raise InputError("the search for short words takes no --vary, --scheduler or --synth")
         check_output(path := output / "design.json")
-        with progress_bars() as progress:
-            found = sparserx.shorten_words(
-                spec, overrides or (), error_db=error_db, loss_db=loss_db, progress=progress
-            )
+        found = with_progress(
+            sparserx.shorten_words, spec, overrides or (), error_db=error_db, loss_db=loss_db
+        )
         found.design.save(path)
         show(plain(found) | {"design": path}, as_json)
         return
-    with progress_bars() as progress:
-        result = sparserx.sweep(
-            spec,
-            output,
-            dict(map(parse_axis, vary or [])),
-            overrides=overrides or (),
-            frames=frames,
-            synth_target=synth,
-            jobs=jobs,
-            scheduler=scheduler,
-            progress=progress,
-        )
+    axes = dict(map(parse_axis, vary or []))
+    keys = {"overrides": overrides or (), "frames": frames, "jobs": jobs, "scheduler": scheduler}
+    result = with_progress(sparserx.sweep, spec, output, axes, synth_target=synth, **keys)
     rows = [
         {k: v for k, v in row.items() if k in _PRINTED or "." in k or k == "seed"}
         for row in result.points

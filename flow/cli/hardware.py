@@ -14,7 +14,7 @@ from sparserx.flow.cli.options import (
     OutputFolder,
     other_options,
 )
-from sparserx.flow.cli.output import progress_bars, show
+from sparserx.flow.cli.output import show, with_progress
 
 __all__ = ["cosim", "synth", "tables", "verilog"]
 
@@ -60,6 +60,7 @@ def verilog(
 
 
 def cosim(
+    context: Context,
     folder: BuildFolder,
     frames: Annotated[
         int | None, Option(metavar="N", help="Typical frames. By default, a few seconds' worth.")
@@ -78,16 +79,8 @@ def cosim(
     as_json: AsJson = False,
 ) -> None:
     """Check the Verilog against the bit-true model, word for word."""
-    with progress_bars() as progress:
-        result = sparserx.cosim(
-            folder,
-            frames=frames,
-            simulator=simulator,
-            waves=waves,
-            load=sparserx.Design.load(load) if load else None,
-            netlist=netlist,
-            progress=progress,
-        )
+    keys = other_options(context) | {"load": sparserx.Design.load(load) if load else None}
+    result = with_progress(sparserx.cosim, **keys)
     show(result, as_json, failure=result.failure)
 
 
@@ -102,6 +95,7 @@ def tables(
 
 
 def synth(
+    context: Context,
     folder: BuildFolder,
     target: Annotated[
         str | None,
@@ -123,13 +117,7 @@ def synth(
     as_json: AsJson = False,
 ) -> None:
     """Report area and clock after place and route."""
-    with progress_bars() as progress:
-        result = sparserx.synth(
-            folder,
-            target=target,
-            clock_mhz=clock_mhz,
-            seeds=range(1, seeds + 1),
-            board=board,
-            progress=progress,
-        )
+    result = with_progress(
+        sparserx.synth, **other_options(context) | {"seeds": range(1, seeds + 1)}
+    )
     show(result, as_json, failure=result.failure)

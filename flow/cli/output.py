@@ -2,26 +2,27 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from typing import Any
+from typing import Any, TypeVar
 
 import typer
 
 from sparserx.flow.plain import columns, label, plain, readable
 from sparserx.model.progress import Progress
 
-__all__ = ["as_text", "progress_bars", "show"]
+__all__ = ["as_text", "show", "with_progress"]
+
+Result = TypeVar("Result")
 
 
-@contextmanager
-def progress_bars() -> Iterator[Progress]:
-    """Draw a bar for each task, or name each task once where stderr is not a terminal.
+def with_progress(function: Callable[..., Result], /, *arguments: Any, **keys: Any) -> Result:
+    """Call a step, with a bar for each task, or each task's name where stderr is no terminal.
 
     Anything that a library prints meanwhile goes to stderr, so stdout holds only the result.
     """
     with redirect_stdout(sys.stderr), _bars() if sys.stderr.isatty() else _lines() as progress:
-        yield progress
+        return function(*arguments, **keys, progress=progress)
 
 
 @contextmanager

@@ -3,16 +3,17 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option, echo
+from typer import Argument, Context, Option, echo
 
 import sparserx
-from sparserx.flow.cli.options import AsJson, DesignFile, Output, OutputFolder
-from sparserx.flow.cli.output import progress_bars, show
+from sparserx.flow.cli.options import AsJson, DesignFile, Output, OutputFolder, other_options
+from sparserx.flow.cli.output import show, with_progress
 
 __all__ = ["compress", "recover", "reproduce", "separate"]
 
 
 def compress(
+    context: Context,
     design: DesignFile,
     capture: Annotated[
         Path, Argument(metavar="CAPTURE", help="Full-rate traces, or measurement vectors.")
@@ -27,31 +28,26 @@ def compress(
     as_json: AsJson = False,
 ) -> None:
     """Compute the front end's exact output words for a capture."""
-    with progress_bars() as progress:
-        result = sparserx.compress_file(
-            sparserx.Design.load(design),
-            capture,
-            output,
-            variable=variable,
-            time_axis=time_axis,
-            progress=progress,
-        )
-    show(result, as_json)
+    keys = other_options(context, "design")
+    show(with_progress(sparserx.compress_file, sparserx.Design.load(design), **keys), as_json)
 
 
 def recover(
+    context: Context,
     design: DesignFile,
     words: Annotated[
-        Path,
-        Argument(metavar="WORDS", help="A .npy file from compress, or a dump of the stream."),
+        Path, Argument(metavar="WORDS", help="A .npy file from compress, or a dump of the stream.")
     ],
     output: Annotated[
         Path | None,
         Option("-o", "--output", metavar="FILE", help="Echoes: a .npy array or a .csv list."),
     ] = None,
     decoder: Annotated[
-        Literal["host", "core", "float", "fista"],
-        Option(help="host is the most accurate, and core is bit-true."),
+        str,
+        Option(
+            metavar="<host|core|float|fista>",
+            help="host is the most accurate, and core is bit-true.",
+        ),
     ] = "host",
     waveform: Annotated[
         Path | None, Option(metavar="FILE", help="Write the rebuilt traces as .npy.")
@@ -67,22 +63,12 @@ def recover(
     as_json: AsJson = False,
 ) -> None:
     """Turn output words into echoes or rebuilt traces."""
-    with progress_bars() as progress:
-        result = sparserx.recover_file(
-            sparserx.Design.load(design),
-            words,
-            output,
-            waveform=waveform,
-            flags=flags,
-            decoder=decoder,
-            stream=stream,
-            channels=channels,
-            progress=progress,
-        )
-    show(result, as_json)
+    keys = other_options(context, "design")
+    show(with_progress(sparserx.recover_file, sparserx.Design.load(design), **keys), as_json)
 
 
 def separate(
+    context: Context,
     mixture: Annotated[
         Path, Argument(metavar="MIX", help="A multichannel WAV, SigMF or array file.")
     ],
@@ -114,18 +100,8 @@ def separate(
     as_json: AsJson = False,
 ) -> None:
     """Separate a multichannel recording into one file for each source."""
-    with progress_bars() as progress:
-        result = sparserx.separate(
-            mixture,
-            folder,
-            sources=sources,
-            mixing=mixing,
-            method=method.lower(),
-            domain=domain.lower(),
-            window=window,
-            variable=variable,
-            progress=progress,
-        )
+    keys = other_options(context) | {"method": method.lower(), "domain": domain.lower()}
+    result = with_progress(sparserx.separate, **keys)
     fields = vars(result) if as_json else vars(result) | {"mixing": None, "warnings": None}
     show(fields, as_json)
     for warning in result.warnings:
@@ -146,6 +122,5 @@ def reproduce(
     """Repeat a paper's experiments, beside our own methods."""
     from sparserx.flow.reproduce import reproduce
 
-    with progress_bars() as progress:
-        result = reproduce(paper, output, quick=quick, epochs=epochs, seed=seed, progress=progress)
+    result = with_progress(reproduce, paper, output, quick=quick, epochs=epochs, seed=seed)
     show(result.summary(), as_json)

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from sparserx.flow.io.codes import CodeReader, open_codes
-from sparserx.flow.io.converter import infer_converter
+from sparserx.flow.io.converter import infer_adc
 from sparserx.flow.io.formats import Contents, read_file
 from sparserx.flow.io.options import CaptureOptions, split_traces
 from sparserx.flow.io.traces import Traces, find_traces, time_vector
-from sparserx.model.arrays import FloatArray, IntArray, join_parts, split_parts
-from sparserx.model.design.adc import Adc, Source
+from sparserx.model.arrays import FloatArray, IntArray, join_parts
+from sparserx.model.design.adc import Adc
 from sparserx.model.design.compression import MAX_SAMPLES
 from sparserx.model.errors import InputError
 from sparserx.model.levels import clipped_samples, spread_out
@@ -38,42 +38,42 @@ class Capture:
 
 
 def read_capture(options: CaptureOptions, contents: Contents | None = None) -> Capture:
-    """The training and held-out codes, and the ADC that they came from."""
+    """The training and held-out codes, and the ADC that they came from.
+
+    For example, `read_capture(CaptureOptions(path="scan.npy", gate=(150, 750))).train`.
+    """
     located = _located(options.path)
     moved = {"file": f"{located.name}, from SPARSERX_DATA"} if located != options.path else {}
     options = options.replace(path=located)
     contents = contents or read_file(options.path, options.layout)
     traces, gate = find_traces(options.path, contents, options.layout), options.gate
     _check_length(traces, gate)
-    extremes = _extremes(traces, gate)
     train, held_out = split_traces(traces.count, contents, options)
     values = traces.take(spread_out(train, MOST_TRACES), gate)
-    ungated = traces.first(max(500_000 // traces.samples, 1))
-    converter = infer_converter(spread_out(values, 500), extremes, ungated, options)
+    adc, offset, inferred = infer_adc(traces, spread_out(values, 500), options)
     rate, rate_source = _sample_rate(contents, traces.samples)
-    source = Source(layout=traces.layout, samples=traces.samples, quantised=converter.quantised)
-    adc = converter.adc.replace(gate=gate, sample_rate=options.sample_rate or rate, source=source)
+    adc = adc.replace(sample_rate=options.sample_rate or rate)
 
-    reader = CodeReader(traces, adc, gate, len(converter.offset), measurements=True)
+    reader = CodeReader(traces, adc, gate, len(offset), measurements=True)
     codes = reader.codes(values)
     if options.held_out_path is not None:
         reader = open_codes(options.held_out_path, adc, samples=codes.shape[1], parts=reader.parts)
         held_out = np.arange(reader.frames)
     unseen = reader.codes(reader.traces.take(spread_out(held_out, MOST_TRACES), reader.gate))
 
-    estimates = moved | traces.inferred | converter.inferred
+    estimates = moved | traces.inferred | inferred
     if options.sample_rate is None and rate:
         estimates["sample rate"] = f"{rate:.7g} Hz, from {rate_source}"
     chosen = options.train or options.held_out or options.held_out_path
     which = "" if chosen else ", the last of the file"
     estimates["traces"] = f"{len(train)} to train on; {len(held_out)} held out{which}"
-    frames = join_parts(spread_out(codes, 500) - converter.offset)
+    frames = join_parts(spread_out(codes, 500) - offset)
     first = gate[0] if gate else 0
     if note := _clipping_note(frames, first):
         estimates["clipping"] = note
     if end := transmit_bang(frames):
         estimates["transmit bang"] = f"until sample {first + end}; start the gate there"
-    return Capture(adc, converter.offset, codes, unseen, estimates)
+    return Capture(adc, offset, codes, unseen, estimates)
 
 
 def _sample_rate(contents: Contents, samples: int) -> tuple[float | None, str]:
@@ -112,12 +112,6 @@ def _check_length(traces: Traces, gate: tuple[int, int] | None) -> None:
             f"frames from {traces.path} have {samples} samples, and the limits are {LEAST_SAMPLES} "
             f"and {MAX_SAMPLES}; check capture.gate and capture.time_axis"
         )
-
-
-def _extremes(traces: Traces, gate: tuple[int, int] | None) -> tuple[float, float]:
-    parts = (split_parts(values) for _, values in traces.chunks(gate))
-    lows, highs = zip(*((float(part.min()), float(part.max())) for part in parts), strict=True)
-    return min(lows), max(highs)
 
 
 def _clipping_note(frames: FloatArray, first: int) -> str | None:

@@ -18,6 +18,8 @@ __all__ = ["CodeReader", "open_codes"]
 
 @dataclass
 class CodeReader:
+    """Turns a file's traces into the codes that the hardware would have received."""
+
     traces: Traces
     adc: Adc
     gate: tuple[int, int] | None
@@ -83,6 +85,9 @@ def open_codes(
     Its traces are as long as the design's were, or already gated to `samples`. Floats are in
     the first capture's units, or a simulation's. So are integers if that capture's steps were
     whole, or if they are `measurements`; otherwise they are codes.
+
+        for codes in open_codes("later.npy", design.adc, samples=600, parts=1).chunks():
+            print(codes.shape)  # (frames, 600, 1)
     """
     source = adc.source
     layout = source.layout if source else Layout()

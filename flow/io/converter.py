@@ -1,36 +1,30 @@
 """Infers the ADC behind a capture's values: its step, word length, zero and baseline."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from sparserx.flow.io.options import CaptureOptions
+from sparserx.flow.io.traces import Traces
 from sparserx.model.arrays import FloatArray, IntArray, join_parts, split_parts
-from sparserx.model.design import Adc
+from sparserx.model.design.adc import Adc, Source
 from sparserx.model.design.arithmetic import limits, signed_bits
 from sparserx.model.errors import InputError
 from sparserx.model.levels import baseline, clipped_samples
 
-__all__ = ["Converter", "infer_converter"]
+__all__ = ["infer_adc"]
 
 _MOST_BITS = 24
 _HEADROOM = 2
 """Where the file does not show the ADC's range, later captures may be this much stronger."""
 
 
-@dataclass(frozen=True)
-class Converter:
-    adc: Adc
-    offset: IntArray
-    """(parts,): the baseline in codes."""
-    quantised: bool
-    inferred: dict[str, str]
+def infer_adc(
+    traces: Traces, frames: FloatArray, options: CaptureOptions
+) -> tuple[Adc, IntArray, dict[str, str]]:
+    """The ADC, the (parts,) baseline in its codes, and what was inferred rather than given.
 
-
-def infer_converter(
-    frames: FloatArray, extremes: tuple[float, float], ungated: FloatArray, options: CaptureOptions
-) -> Converter:
-    """From some gated frames, the extremes of all, and some whole traces, whose bang may clip."""
+    `frames` are (frames, samples) gated values from among the traces.
+    """
+    extremes = _extremes(traces, options.gate)
     parts = split_parts(frames).astype(float)
     if extremes[0] == extremes[1]:
         raise InputError(
@@ -48,8 +42,12 @@ def infer_converter(
     else:
         origin = _origin(values, step)
         low, high, middle = (round((value - origin) / step) for value in (*extremes, level.mean()))
-        rails = _rails(ungated, origin, step, low, high)
-        bits, zero, why = _range(low, high, middle, rails, _container(frames, step), options)
+        rails = _rails(traces, origin, step, low, high)
+        if rails and options.adc_bits in (None, len(rails).bit_length() - 1):
+            bits, zero = len(rails).bit_length() - 1, rails[len(rails) // 2]
+            why = "the samples clip at that range"
+        else:
+            bits, zero, why = _range(low, high, middle, frames, step, options)
         zero_value = origin + zero * step if options.zero is None else options.zero
         adc = Adc(bits=bits, step=step, zero=zero_value)
     offset = np.rint((level - adc.zero) / adc.step).astype(np.int64)
@@ -65,7 +63,14 @@ def infer_converter(
     if given is None:
         in_file = ", ".join(f"{adc.zero + code * adc.step:.9g}" for code in offset)
         inferred["offset"] = f"{in_file} in the file, code {', '.join(map(str, offset))}"
-    return Converter(adc, offset, step is not None, inferred)
+    source = Source(layout=traces.layout, samples=traces.samples, quantised=step is not None)
+    return adc.replace(gate=options.gate, source=source), offset, inferred
+
+
+def _extremes(traces: Traces, gate: tuple[int, int] | None) -> tuple[float, float]:
+    parts = (split_parts(values) for _, values in traces.chunks(gate))
+    lows, highs = zip(*((float(part.min()), float(part.max())) for part in parts), strict=True)
+    return min(lows), max(highs)
 
 
 def _step(values: FloatArray, bits: int | None) -> float | None:
@@ -99,23 +104,17 @@ def _origin(values: FloatArray, step: float) -> float:
     return float(turns * step) if abs(phase) > 0.5 and abs(turns) > 0.05 else 0.0
 
 
-@dataclass(frozen=True)
-class _Container:
-    """What the file's number type says of the codes in it."""
-
-    unsigned: bool
-    bits: int
-
-
-def _container(frames: FloatArray, step: float) -> _Container:
+def _stored_bits(frames: FloatArray, step: float) -> int:
+    """The longest codes that the file's number type could hold."""
     if frames.dtype.kind in "iu":
-        return _Container(frames.dtype.kind == "u", 8 * frames.itemsize - int(np.log2(step)))
+        return 8 * frames.itemsize - int(np.log2(step))
     normalised = step < 1 and np.log2(step).is_integer() and abs(split_parts(frames)).max() <= 1
-    return _Container(False, 1 - int(np.log2(step)) if normalised else _MOST_BITS)
+    return 1 - int(np.log2(step)) if normalised else _MOST_BITS
 
 
-def _rails(ungated: FloatArray, origin: float, step: float, low: int, high: int) -> range | None:
-    """The ADC's whole range in steps, where clipping shows it."""
+def _rails(traces: Traces, origin: float, step: float, low: int, high: int) -> range | None:
+    """The ADC's whole range in steps, where clipping shows it, as a transmit bang often does."""
+    ungated = traces.first(max(500_000 // traces.samples, 1))
     parts = np.nan_to_num(split_parts(ungated).astype(float), posinf=0, neginf=0)
     codes = np.rint((parts - origin) / step)
     if not clipped_samples(join_parts(codes)).any():
@@ -130,30 +129,22 @@ def _rails(ungated: FloatArray, origin: float, step: float, low: int, high: int)
 
 
 def _range(
-    low: int,
-    high: int,
-    middle: int,
-    rails: range | None,
-    container: _Container,
-    options: CaptureOptions,
+    low: int, high: int, middle: int, frames: FloatArray, step: float, options: CaptureOptions
 ) -> tuple[int, int, str]:
     """The word length, the level in steps that becomes code 0, and the reason for the length."""
-    if rails and options.adc_bits in (None, bits := len(rails).bit_length() - 1):
-        return bits, rails[len(rails) // 2], "the samples clip at that range"
+    unsigned, stored_bits = frames.dtype.kind == "u", _stored_bits(frames, step)
     midscale = 1 << max(high.bit_length() - 1, 0)
     centred = low > 0 and abs(middle - midscale) <= midscale / 8 and midscale >= 128
     if options.adc_bits is not None:
         bits, why = options.adc_bits, ""
     else:
         zero = midscale if centred else 0
-        needed = signed_bits(max(high - zero, zero - low - 1)) - (
-            container.unsigned and not centred
-        )
-        most = min(container.bits, midscale.bit_length() if centred else 16 if needed <= 16 else 24)
+        needed = signed_bits(max(high - zero, zero - low - 1)) - (unsigned and not centred)
+        most = min(stored_bits, midscale.bit_length() if centred else 16 if needed <= 16 else 24)
         bits = max(needed, min(max((needed + 2) // 2 * 2, 8), most))
         why = f"the values need {needed}; set adc_bits to the converter's own"
     half = 1 << (bits - 1)
-    zeros = [midscale] * centred + [half] * container.unsigned + [0, half, middle, low + half]
+    zeros = [midscale] * centred + [half] * unsigned + [0, half, middle, low + half]
     fitting = [zero for zero in zeros if -half <= low - zero and high - zero < half]
     if bits > _MOST_BITS or not fitting:
         raise InputError(

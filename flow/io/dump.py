@@ -57,7 +57,10 @@ class Dump:
 def open_dump(
     path: Path, *, words: int, word_bits: int, parts: int, channels: int = 1, indexed: bool = False
 ) -> Dump:
-    """The whole frames of a dump, each of `words` beats, or if `indexed`, that many positions."""
+    """The whole frames of a dump, each of `words` beats, or if `indexed`, that many positions.
+
+    For example, `open_dump(Path("ila.csv"), words=14, word_bits=16, parts=1).chunks()`.
+    """
     if not path.is_file():
         raise InputError(f"{path} does not exist")
     if channels < 1:

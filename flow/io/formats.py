@@ -23,6 +23,7 @@ __all__ = [
     "read_array",
     "read_file",
     "read_pulse",
+    "shape_text",
 ]
 
 _AUDIO = (".wav", ".flac", ".aif", ".aiff", ".ogg")
@@ -110,10 +111,15 @@ def open_recording(path: Path, variable: str | None = None) -> Recording:
     return Recording(path, "array", samples, channels, iq, contents.sample_rate, values.__getitem__)
 
 
+def shape_text(array: Any) -> str:
+    """Such as "40 x 96"."""
+    return " x ".join(map(str, array.shape)) or "1"
+
+
 def listing(variables: dict[str, Any]) -> str:
     """Names and shapes, largest first, for a message."""
     names = sorted(variables, key=lambda name: -variables[name].size)
-    shown = [f"{n} ({' x '.join(map(str, variables[n].shape)) or '1'})" for n in names[:12]]
+    shown = [f"{n} ({shape_text(variables[n])})" for n in names[:12]]
     return ", ".join(shown + ["..."] * (len(names) > 12))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from sparserx.flow.io.csv_table import even_step
 from sparserx.flow.io.files import chunk_slices
-from sparserx.flow.io.formats import Contents, choose_variable
+from sparserx.flow.io.formats import Contents, choose_variable, shape_text
 from sparserx.model.arrays import FloatArray, IntArray
 from sparserx.model.design.adc import Layout
 from sparserx.model.errors import InputError
@@ -24,6 +24,8 @@ _TIME_NAMES = {"t", "time", "times", "time_s", "time_axis", "timebase", "time_ve
 
 @dataclass(frozen=True)
 class Traces:
+    """A file's `count` traces of `samples` values, however they are laid out in it."""
+
     path: Path
     count: int
     samples: int
@@ -176,7 +178,7 @@ def _find_time_axis(path: Path, contents: Contents, array: Any) -> tuple[int, st
             return 0, "the samples look like echoes along it"
     choices = " or ".join(f"{axis} ({shape[axis]} samples a trace)" for axis in axes)
     raise InputError(
-        f"it is not clear which axis of the {' x '.join(map(str, shape))} array in {path} is time; "
+        f"it is not clear which axis of the {shape_text(array)} array in {path} is time; "
         f"set time_axis to {choices}"
     )
 

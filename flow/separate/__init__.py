@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparserx.flow.io.files import check_output, chunk_slices, replacing
-from sparserx.flow.io.formats import open_recording, read_array
+from sparserx.flow.io.formats import open_recording, read_array, shape_text
 from sparserx.flow.io.recording import Recording
 from sparserx.flow.separate.survey import Survey, check_channels, survey
 from sparserx.model.arrays import FloatArray
@@ -155,7 +155,7 @@ def _read_matrix(
     if matrix.shape != wanted:
         turned = matrix.shape[::-1] == (recording.channels, sources or len(matrix))
         raise InputError(
-            f"the mixing matrix has shape {' x '.join(map(str, matrix.shape))}, but it needs one "
+            f"the mixing matrix has shape {shape_text(matrix)}, but it needs one "
             f"row for each of the {recording.channels} channels and one column for each "
             f"{f'of the {sources} sources' if sources else 'source'}; "
             f"{'transpose it' if turned else 'check the matrix and --sources'}"

@@ -11,7 +11,7 @@ import tomli_w
 
 from sparserx.flow.io.capture import Capture, read_capture, transmit_bang
 from sparserx.flow.io.files import check_output, replacing, write_text
-from sparserx.flow.io.formats import Contents, read_file
+from sparserx.flow.io.formats import Contents, read_file, shape_text
 from sparserx.flow.io.options import CaptureOptions
 from sparserx.flow.io.traces import Traces, find_traces
 from sparserx.flow.spec.errors import explained
@@ -139,10 +139,9 @@ def _check_outputs(capture: Path, spec: Path | str | None, plot: Path | str | No
 
 
 def _variables(contents: Contents) -> list[dict[str, str]]:
-    largest_first = sorted(contents.variables.items(), key=lambda item: -item[1].size)
+    arrays = sorted(contents.variables.items(), key=lambda item: -item[1].size)
     return [
-        {"name": name, "shape": " x ".join(map(str, array.shape)) or "1", "type": str(array.dtype)}
-        for name, array in largest_first
+        {"name": n, "shape": shape_text(array), "type": str(array.dtype)} for n, array in arrays
     ]
 
 
