@@ -2,21 +2,30 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from sparserx.model.arrays import FloatArray
-from sparserx.model.design import Filter
-from sparserx.model.lsmbd.encoder import Encoder
-from sparserx.model.lsmbd.examples import Examples, Receiver
-from sparserx.model.lsmbd.settings import FILTER_TRAINING, Training, Unfolding
-from sparserx.model.lsmbd.toeplitz import compress
+from sparserx.model.design import Filter, Signal
+from sparserx.model.errors import InputError
+from sparserx.model.lsmbd.encoder import Encoder, compress
+from sparserx.model.lsmbd.examples import SET, Examples, Receiver
+from sparserx.model.lsmbd.fista import peak_amplitude
+from sparserx.model.lsmbd.settings import (
+    FILTER_TRAINING,
+    FILTER_UNFOLDING,
+    FINE_UNFOLDING,
+    Training,
+    Unfolding,
+    filter_training,
+)
 from sparserx.model.lsmbd.training import PLAIN_JOB, History, Job, Task, to_device, train
+from sparserx.model.progress import Progress, silent
 
-__all__ = ["FilterTask", "Trained", "learn_filters", "random_filter", "shortened"]
+__all__ = ["FilterTask", "Trained", "learn_filter", "learn_filters", "random_filter", "shortened"]
 
 
 def random_filter(samples: int, outputs: int, rng: np.random.Generator, stride: int = 1) -> Filter:
@@ -36,19 +45,15 @@ class FilterTask(Task):
 
     def __init__(self, starts: Sequence[Filter], examples: Examples) -> None:
         self.starts = starts
-        self.positions = examples.dictionary.shape[1]
-        self.atoms = self.tensor(examples.dictionary.T)
-        self._frames, self._echoes = self.tensor(examples.frames), self.tensor(examples.echoes)
+        self.atoms = to_device(examples.dictionary.T)
+        self._frames, self._echoes = to_device(examples.frames), to_device(examples.echoes)
         self._used_taps = self._padded([np.ones(len(start.taps)) for start in starts])
         self._used_outputs = self._padded([np.ones(start.outputs) for start in starts])
         self.weights = [self._padded([start.taps for start in starts])]
         self.settings: object = [(start.outputs, start.stride) for start in starts]
 
-    def tensor(self, values: FloatArray) -> Tensor:
-        return to_device(values, self.positions)
-
     def _padded(self, rows: list[FloatArray]) -> Tensor:
-        return torch.nn.utils.rnn.pad_sequence([self.tensor(row) for row in rows], batch_first=True)
+        return torch.nn.utils.rnn.pad_sequence([to_device(row) for row in rows], batch_first=True)
 
     def compress(self, frames: Tensor) -> Tensor:
         """(runs, frames, outputs), with zeros after the last output of a shorter filter."""
@@ -61,7 +66,7 @@ class FilterTask(Task):
 
     def recover(self, frames: FloatArray) -> FloatArray:
         with torch.no_grad():
-            return self.encode(self.compress(self.tensor(frames))).cpu().numpy()
+            return self.encode(self.compress(to_device(frames))).cpu().numpy()
 
     def loss(self, epoch: int, frames: Tensor) -> Tensor:
         errors = self.encode(self.compress(self._frames[frames])) - self._echoes[frames]
@@ -116,7 +121,12 @@ def learn_filters(
     training: Training = FILTER_TRAINING,
     job: Job = PLAIN_JOB,
 ) -> list[Trained]:
-    """Train each start through the encoder that has its unfolding."""
+    """Train each start through the encoder that has its unfolding.
+
+    examples = Examples.encode(dictionary, frames, Unfolding())
+    start = random_filter(frames.shape[1], 47, rng)
+    (trained,) = learn_filters([start], [FILTER_UNFOLDING], examples, validation)
+    """
     history = train(_TiedTask(starts, unfoldings, examples, validation), training, job)
     trained = []
     for run, (start, errors) in enumerate(zip(starts, np.transpose(history.reviews), strict=True)):
@@ -124,3 +134,37 @@ def learn_filters(
             Trained(_with_taps(start, history.taps[errors.argmin()][run]), errors, history)
         )
     return trained
+
+
+def learn_filter(
+    signal: Signal,
+    outputs: int,
+    *,
+    stride: int = 1,
+    epochs: int = FILTER_TRAINING.epochs,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Filter:
+    """Stage two as a step of the design flow, on noiseless frames of a learned signal.
+
+    For example, `learn_filter(signal, 47, epochs=5).matrix` is (47, signal.samples).
+    """
+    if signal.parts == 2:
+        raise InputError('The learner "ls-mbd" is for real samples. For I/Q, use "sparserx".')
+    rng = np.random.default_rng(seed)
+    training = filter_training(epochs)
+    unfolding = replace(FINE_UNFOLDING, amplitudes=signal.prior.amplitudes)
+
+    def examples(count: int) -> Examples:
+        echoes = signal.prior.draw(count, signal.positions, rng) / peak_amplitude(signal.prior)
+        return Examples.encode(signal.dictionary, echoes @ signal.dictionary.T, unfolding)
+
+    (trained,) = learn_filters(
+        [random_filter(signal.samples, outputs, rng, stride)],
+        [replace(FILTER_UNFOLDING, amplitudes=unfolding.amplitudes)],
+        examples(training.frames),
+        examples(5 * SET),
+        training=training,
+        job=Job(seed, progress),
+    )
+    return trained.filter

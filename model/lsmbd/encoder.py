@@ -1,15 +1,57 @@
-"""The tied encoder in torch: unfolded FISTA, with a gradient through its last iterations."""
+"""The network's layers in torch: the filter, the pulse, and the encoder of unfolded FISTA."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import torch
+from scipy.fft import next_fast_len
 from torch import Tensor
 
-from sparserx.model.lsmbd.kernel import iterate
+from sparserx.model.lsmbd.fista import iterate
 from sparserx.model.lsmbd.settings import Unfolding
 
-__all__ = ["Encoder", "shrink", "stable_step"]
+__all__ = ["Encoder", "compress", "convolve", "operations", "shrink", "stable_step"]
+
+_FFT_COST = 8
+"""The time of a product inside an FFT, in products of a matrix multiplication."""
+_LAYOUT_FRAMES = 50
+"""Laying the matrix out takes as long as applying it to this many frames."""
+
+
+def compress(taps: Tensor, frames: Tensor, stride: int = 1) -> Tensor:
+    """(..., frames, outputs) from (..., taps) and (..., frames, samples), by the faster way.
+
+    These are the outputs where filter and frame overlap fully, as in `Filter`.
+    """
+    count, samples = frames.shape[-2:]
+    direct, by_fft = operations(samples, (taps.shape[-1] - samples) // stride + 1, stride)
+    if direct * (count + _LAYOUT_FRAMES) <= _FFT_COST * by_fft * count:
+        return compress_directly(taps, frames, stride)
+    return compress_by_fft(taps, frames, stride)
+
+
+def compress_directly(taps: Tensor, frames: Tensor, stride: int = 1) -> Tensor:
+    return frames @ taps.unfold(-1, frames.shape[-1], stride).flip(-1).mT
+
+
+def compress_by_fft(taps: Tensor, frames: Tensor, stride: int = 1) -> Tensor:
+    # What a circular convolution of this length wraps around lands on outputs that are dropped.
+    size = next_fast_len(taps.shape[-1], real=True)
+    spectra = torch.fft.rfft(taps.unsqueeze(-2), size) * torch.fft.rfft(frames, size)
+    return torch.fft.irfft(spectra, size)[..., frames.shape[-1] - 1 : taps.shape[-1] : stride]
+
+
+def convolve(pulse: Tensor, echoes: Tensor) -> Tensor:
+    """(..., frames, samples) whole echoes of a pulse, from (..., frames, positions)."""
+    margin = echoes.shape[-1] - 1
+    return compress(torch.nn.functional.pad(pulse, (margin, margin)), echoes)
+
+
+def operations(samples: int, outputs: int, stride: int = 1) -> tuple[int, int]:
+    """Real products for one frame: applied directly, and by two radix-2 real FFTs."""
+    size = next_fast_len(samples + (outputs - 1) * stride, real=True)
+    return samples * outputs, round(2 * size * math.log2(size) + 2 * size)
 
 
 def shrink(sums: Tensor, threshold: Tensor, *, positive: bool) -> Tensor:
@@ -31,7 +73,11 @@ def stable_step(gram: Tensor, step: float) -> Tensor:
 
 
 class Encoder:
-    """Several runs side by side, on real data. Their unfoldings differ only in the thresholds."""
+    """FISTA on real data, with a gradient through its last iterations.
+
+    Several runs go side by side, and their unfoldings may differ only in the thresholds. `like`
+    gives the precision and the device. For one run: `Encoder([Unfolding()], z)(matrix, z)`.
+    """
 
     def __init__(self, unfoldings: Sequence[Unfolding], like: Tensor) -> None:
         self._unfolding = first = unfoldings[0]
@@ -58,17 +104,13 @@ class Encoder:
         """`x` and the next `point` after the iterations that the gradient takes as constant."""
         thresholds, momenta = thresholds[:, : self._settled], self._momenta[: self._settled]
         amplitudes = self._unfolding.amplitudes
-        if drive.is_cuda:
-            from sparserx.model.lsmbd.kernel_cuda import iterate_on_cuda
-
-            return iterate_on_cuda(transition, drive, thresholds, momenta, amplitudes)
+        # These run on the CPU, whose loop skips zeros. A GPU would wait on thousands of launches.
+        arrays = (each.numpy(force=True) for each in (transition, drive, thresholds))
         runs = [
-            iterate(matrix.numpy(), frames.numpy(), levels.numpy(), momenta.numpy(), amplitudes)
-            for matrix, frames, levels in zip(
-                transition.detach(), drive.detach(), thresholds, strict=True
-            )
+            iterate(matrix, frames, levels, momenta.numpy(force=True), amplitudes)
+            for matrix, frames, levels in zip(*arrays, strict=True)
         ]
-        x, point = torch.from_numpy(np.stack(runs, axis=1))
+        x, point = torch.from_numpy(np.stack(runs, axis=1)).to(drive.device)
         return x, point
 
     def trace(

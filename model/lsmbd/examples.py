@@ -66,7 +66,10 @@ def set_errors_db(truth: FloatArray, estimate: FloatArray) -> FloatArray:
 
 
 def tune(receiver: Receiver, validation: Examples) -> Receiver:
-    """The receiver with the lambda and c that do best on the validation frames."""
+    """The receiver with the lambda and c that do best on the validation frames.
+
+    For example, `tune(Receiver([matrix], dictionary, Unfolding()), validation).recover(frames)`.
+    """
     grid = [
         replace(receiver, unfolding=replace(receiver.unfolding, penalty=penalty, decay=decay))
         for penalty, decay in product(_PENALTIES, _DECAYS)

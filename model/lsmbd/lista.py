@@ -32,7 +32,7 @@ class Lista(FilterTask):
         matrix = self.compress(self.atoms).mT
         gram = matrix.mT @ matrix
         step = stable_step(gram, torch.inf)
-        transition = torch.eye(self.positions, device=gram.device) - step * gram
+        transition = torch.eye(len(self.atoms), device=gram.device) - step * gram
         log_thresholds = (step * unfolding.penalty).log().repeat(1, LAYERS, 1)
         self.weights += [(step * matrix).contiguous(), transition, log_thresholds]
 

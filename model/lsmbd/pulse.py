@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 
 from sparserx.model.arrays import FloatArray
-from sparserx.model.lsmbd.encoder import Encoder
+from sparserx.model.lsmbd.encoder import Encoder, convolve
 from sparserx.model.lsmbd.settings import PULSE_TRAINING, UNFOLDING, Training, Unfolding
-from sparserx.model.lsmbd.toeplitz import convolve
 from sparserx.model.lsmbd.training import PLAIN_JOB, History, Job, Task, to_device, train, unit
 
 __all__ = ["WARM_UP", "Round", "learn_pulse", "pulse_error"]
@@ -56,9 +55,9 @@ class _PulseTask(Task):
         self, frames: FloatArray, start: FloatArray, unfolding: Unfolding, rounds: Sequence[Round]
     ) -> None:
         positions = frames.shape[1] - len(start) + 1
-        self._frames = to_device(frames[np.newaxis], positions)
-        self._identity = to_device(np.eye(positions), positions)
-        self.weights = [unit(to_device(start[np.newaxis], positions))]
+        self._frames = to_device(frames[np.newaxis])
+        self._identity = to_device(np.eye(positions))
+        self.weights = [unit(to_device(start[np.newaxis]))]
         self.settings = (unfolding, tuple(rounds))
         unfoldings = [*(each.shorten(unfolding) for each in rounds), unfolding]
         self._encoders = [Encoder([each], self._frames) for each in unfoldings]
@@ -95,7 +94,8 @@ def learn_pulse(
 ) -> tuple[FloatArray, History]:
     """A unit-norm pulse, from a random start and real frames of whole echoes up to about 1.
 
-    The `warm_up` comes before `training.epochs`. Without it, this is the paper's recipe.
+    `frames` is (frames, samples) and the pulse is (length,). The `warm_up` comes before
+    `training.epochs`, so `learn_pulse(frames, 99, warm_up=())` is the paper's recipe.
     """
     start = np.random.default_rng(job.seed).standard_normal(length)
     epochs = sum(each.epochs for each in warm_up) + training.epochs

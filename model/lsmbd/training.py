@@ -4,7 +4,6 @@ import hashlib
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from importlib.util import find_spec
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,8 +16,6 @@ from sparserx.model.progress import Progress, silent
 
 __all__ = ["PLAIN_JOB", "Checkpoints", "History", "Job", "Task", "to_device", "train", "unit"]
 
-_MOST_CUDA_POSITIONS = 128
-"""A larger matrix does not fit the registers, and the CPU, which skips zeros, is faster."""
 _CHECKPOINT_SECONDS = 5
 
 
@@ -70,10 +67,10 @@ class History:
     device: str = "the CPU"
 
 
-def to_device(values: FloatArray, positions: int) -> Tensor:
-    """Single precision, on a CUDA device if there is one that suits this many positions."""
-    suits = positions <= _MOST_CUDA_POSITIONS and torch.cuda.is_available() and find_spec("triton")
-    return torch.tensor(values, dtype=torch.float32, device="cuda" if suits else "cpu")
+def to_device(values: FloatArray) -> Tensor:
+    """Single precision, on a CUDA device if there is one."""
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    return torch.tensor(values, dtype=torch.float32, device=device)
 
 
 def unit(taps: Tensor) -> Tensor:

@@ -11,11 +11,11 @@ from sparserx.flow.reproduce.ls_mbd.ours import our_design, our_words
 from sparserx.flow.reproduce.ls_mbd.study import WARM_START, Study
 from sparserx.flow.reproduce.results import Row
 from sparserx.model.arrays import FloatArray
+from sparserx.model.lsmbd.encoder import operations
 from sparserx.model.lsmbd.examples import Examples, set_errors_db
 from sparserx.model.lsmbd.lista import LAYERS
 from sparserx.model.lsmbd.pulse import pulse_error
 from sparserx.model.lsmbd.settings import FINE_UNFOLDING, UNFOLDING
-from sparserx.model.lsmbd.toeplitz import operations
 from sparserx.model.recovery.host import HostDecoder
 from sparserx.model.scores import SUCCESS_DB, Score, aligned
 

@@ -6,13 +6,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sparserx.model.lsmbd import toeplitz
+from sparserx.model.lsmbd import encoder as layers
 from sparserx.model.lsmbd.compression import random_filter
 from sparserx.model.lsmbd.encoder import Encoder, stable_step
 from sparserx.model.lsmbd.fista import fista
 from sparserx.model.lsmbd.settings import Unfolding
 
-DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
+NEEDS_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+DEVICES = ["cpu", pytest.param("cuda", marks=NEEDS_CUDA)]
 
 
 def normal(*shape, seed=0):
@@ -34,8 +35,8 @@ def test_each_run_equals_fista(amplitudes, device):
 def layer_inputs(pulse, taps):
     """The tied autoencoder's matrix and outputs, for frames that neither weight changes."""
     frames = normal(2, 14, seed=3)
-    atoms = toeplitz.convolve(pulse, torch.eye(10, dtype=pulse.dtype))
-    return toeplitz.compress(taps, atoms).mT, toeplitz.compress(taps, frames)
+    atoms = layers.convolve(pulse, torch.eye(10, dtype=pulse.dtype))
+    return layers.compress(taps, atoms).mT, layers.compress(taps, frames)
 
 
 @pytest.mark.parametrize("amplitudes", ["positive", "signed"])
@@ -76,7 +77,7 @@ def test_the_step_is_the_papers_unless_that_is_unstable(gain, outputs):
 def test_both_ways_of_compressing_equal_the_filters_matrix(samples, outputs, stride):
     filter_ = random_filter(samples, outputs, np.random.default_rng(0), stride)
     frames = normal(3, samples)
-    for compress in toeplitz.compress, toeplitz.compress_directly, toeplitz.compress_by_fft:
+    for compress in layers.compress, layers.compress_directly, layers.compress_by_fft:
         z = compress(torch.tensor(filter_.taps), frames, stride).numpy()
         assert z == pytest.approx(frames.numpy() @ filter_.matrix.T, abs=1e-12)
 
@@ -84,7 +85,7 @@ def test_both_ways_of_compressing_equal_the_filters_matrix(samples, outputs, str
 def test_convolve_equals_numpys():
     pulse, echoes = normal(9), normal(2, 20, seed=1)
     expected = np.array([np.convolve(pulse.numpy(), row) for row in echoes.numpy()])
-    assert toeplitz.convolve(pulse, echoes).numpy() == pytest.approx(expected)
+    assert layers.convolve(pulse, echoes).numpy() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -92,6 +93,6 @@ def test_convolve_equals_numpys():
     [(198, 47, "compress_by_fft"), (4096, 1024, "compress_directly")],
 )
 def test_the_size_decides_the_way(monkeypatch, samples, outputs, unused):
-    monkeypatch.delattr(toeplitz, unused)
-    z = toeplitz.compress(normal(samples + outputs - 1), normal(100, samples))
+    monkeypatch.delattr(layers, unused)
+    z = layers.compress(normal(samples + outputs - 1), normal(100, samples))
     assert z.shape == (100, outputs)

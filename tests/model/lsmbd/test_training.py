@@ -13,10 +13,9 @@ from sparserx.model.errors import InputError
 from sparserx.model.learning.designer import build_design
 from sparserx.model.link.front_end import run_front_end
 from sparserx.model.lsmbd import baselines
-from sparserx.model.lsmbd.compression import learn_filters, random_filter, shortened
+from sparserx.model.lsmbd.compression import learn_filter, learn_filters, random_filter, shortened
 from sparserx.model.lsmbd.examples import Examples, Receiver
 from sparserx.model.lsmbd.fista import FistaDecoder
-from sparserx.model.lsmbd.learner import learn_filter
 from sparserx.model.lsmbd.lista import Lista
 from sparserx.model.lsmbd.pulse import WARM_UP, learn_pulse, pulse_error
 from sparserx.model.lsmbd.settings import (
@@ -136,7 +135,7 @@ def test_the_papers_budget_gets_the_papers_settings():
 
 def test_the_learners_filter_is_quantised_like_any_other(monkeypatch):
     monkeypatch.setattr(
-        "sparserx.model.lsmbd.learner.filter_training", lambda n: replace(TRAINING, epochs=n)
+        "sparserx.model.lsmbd.compression.filter_training", lambda n: replace(TRAINING, epochs=n)
     )
     signal = CASES["ultrasound"].signal()
     frames, echoes = signal.draw(100, np.random.default_rng(0))
