@@ -11,8 +11,7 @@ import numpy as np
 from numba import njit
 
 from sparserx.model.arrays import BoolArray, FloatArray, IntArray
-from sparserx.model.decoders.search.restarts import CERTAIN, NEAR_MISS, Rules
-from sparserx.model.decoders.search.support import OPTIONS, SOURCES, compiled, power
+from sparserx.model.decoders.search.exact import CERTAIN, NEAR_MISS, OPTIONS, Rules, compiled
 
 __all__ = ["QuickSolver"]
 
@@ -48,8 +47,8 @@ class QuickSolver:
         self._views = (views / norms).astype(self._type)
         self._units, self._rules = unit / norms, rules
         middle = rules.expected // 2
-        price = rules.prices[middle + 1] - rules.prices[middle] + np.log(np.mean(norms**2))
-        self._faint = max(float(price) - NEAR_MISS / rules.sharpness, 1.0)
+        penalty = rules.penalties[middle + 1] - rules.penalties[middle] + np.log(np.mean(norms**2))
+        self._min_gain = max(float(penalty) - NEAR_MISS / rules.sharpness, 1.0)
 
     def solve(self, z: FloatArray, echoes: FloatArray) -> BoolArray:
         """Fill the `echoes` of the frames that it settles, and say which those are."""
@@ -67,7 +66,7 @@ class QuickSolver:
         )
         settled = np.zeros(len(z), bool)
         matches = z.astype(self._type) @ self._views
-        _settle(matches, quick, rules, self._faint, echoes, settled)
+        _settle(matches, quick, rules, self._min_gain, CERTAIN, echoes, settled)
         return settled
 
 
@@ -76,19 +75,19 @@ def _settle(
     matches: FloatArray,
     quick: _Quick,
     rules: Rules,
-    faint: float,
+    min_gain: float,
+    certain: float,
     echoes: FloatArray,
     settled: BoolArray,
-    sources: int = SOURCES,
 ) -> None:
-    """Write a frame's echoes if all are beyond doubt and nothing else exceeds `faint`."""
+    """Write a frame's echoes if all are beyond doubt and nothing else exceeds `min_gain`."""
     for index in range(len(matches)):
-        count = _find(quick, matches[index], faint)
+        count = _find(quick, matches[index], min_gain)
         clear = 0 <= count <= rules.trusted
-        least = 1.5 * rules.doubt if count <= rules.expected else CERTAIN
+        least = 1.5 * rules.doubt if count <= rules.expected else certain
         for echo in range(count):
             value = quick.amplitudes[echo]
-            clear &= power(value) > least and (value.real > 0 or not rules.positive)
+            clear &= _power(value) > least and (value.real > 0 or not rules.positive)
         settled[index] = clear
         for echo in range(count if clear else 0):
             position = quick.positions[echo]
@@ -96,22 +95,22 @@ def _settle(
 
 
 @compiled
-def _find(quick: _Quick, matches: FloatArray, faint: float) -> int:
+def _find(quick: _Quick, matches: FloatArray, min_gain: float) -> int:
     """The number of echoes that leave only noise, or -1."""
     count, error = np.int64(0), 0.0
     for _ in range(_ROUNDS):
         top = _correlate(quick, matches, count)
-        if top > max(faint, 10 * error):
-            bar = max(_STANDS_OUT * top, faint)
-            count = _take(quick, count, bar)
+        if top > max(min_gain, 10 * error):
+            threshold = max(_STANDS_OUT * top, min_gain)
+            count = _take(quick, count, threshold)
             if count < 0:
                 return -1
-            error = _descend(quick, count, max(1e-3 * bar, _EXACT))
+            error = _descend(quick, count, max(1e-3 * threshold, _EXACT))
             continue
         # What stands out now may be only the error of the last refit.
         if error > _EXACT and _descend(quick, count, _EXACT) > _EXACT:
             return -1
-        kept = _drop(quick, count, faint)
+        kept = _drop(quick, count, min_gain)
         if error <= _EXACT and kept == count:
             return kept
         error = _descend(quick, kept, _EXACT)
@@ -122,13 +121,8 @@ def _find(quick: _Quick, matches: FloatArray, faint: float) -> int:
 @compiled
 def _correlate(quick: _Quick, matches: FloatArray, count: int) -> float:
     """Match the residual against every column, and return the best gain."""
-    match, gains, gram, where, values = (
-        quick.match,
-        quick.gains,
-        quick.gram,
-        quick.positions,
-        quick.amplitudes,
-    )
+    match, gains, gram = quick.match, quick.gains, quick.gram
+    where, values = quick.positions, quick.amplitudes
     for n in range(len(match)):
         match[n] = matches[n]
     for echo in range(0, count - 1, 2):
@@ -145,27 +139,23 @@ def _correlate(quick: _Quick, matches: FloatArray, count: int) -> float:
     # Positive floats order as their bits do, and an integer maximum is vectorised.
     top: Any = np.int32(0)
     for n in range(len(match)):
-        gain = np.float32(power(match[n]))
+        gain = np.float32(_power(match[n]))
         gains[n] = gain
-        top = max(top, _as_bits(gain))
-    return _as_float(top)
+        top = max(top, np.float32(gain).view(np.int32))
+    return np.int32(top).view(np.float32)
 
 
 @compiled
-def _as_bits(value: Any) -> Any:
-    return np.float32(value).view(np.int32)
+def _power(value: Any) -> float:
+    # Not the exact search's, since numba's cache would miss a change made in that file.
+    return value.real * value.real + value.imag * value.imag
 
 
 @compiled
-def _as_float(bits: Any) -> Any:
-    return np.int32(bits).view(np.float32)
-
-
-@compiled
-def _take(quick: _Quick, count: int, bar: float) -> int:
-    """Add every position whose gain reaches the bar. Return the new count, or -1 for too many."""
+def _take(quick: _Quick, count: int, threshold: float) -> int:
+    """Add each position whose gain reaches `threshold`. Give the count, or -1 for too many."""
     for n in range(len(quick.gains)):
-        if quick.gains[n] >= bar:
+        if quick.gains[n] >= threshold:
             if count == len(quick.positions):
                 return -1
             quick.positions[count], quick.amplitudes[count] = n, 0
@@ -187,7 +177,7 @@ def _descend(quick: _Quick, count: int, enough: float) -> float:
         for echo in range(count):
             step, row = own_match[echo], quick.own_gram[echo]
             quick.amplitudes[echo] += step
-            taken += power(step)
+            taken += _power(step)
             for other in range(count):
                 own_match[other] -= step * row[other]
         if taken < enough:
@@ -196,11 +186,11 @@ def _descend(quick: _Quick, count: int, enough: float) -> float:
 
 
 @compiled
-def _drop(quick: _Quick, count: int, faint: float) -> int:
+def _drop(quick: _Quick, count: int, min_gain: float) -> int:
     """Remove the echoes that have faded, and return how many are left."""
     for echo in range(count - 1, -1, -1):
         value = quick.amplitudes[echo]
-        if power(value) < faint:
+        if _power(value) < min_gain:
             count -= 1
             for other in range(count + 1):
                 quick.own_match[other] += value * quick.own_gram[echo, other]

@@ -56,12 +56,24 @@ def learn_signal(
     A learned pulse has unit norm, and its largest sample is real and positive, except that
     positive amplitudes fix its sign. Its energy is centred in `pulse_length`, as nearly as
     `edges = "inside"` allows with every training echo kept in range. A given pulse is only scaled.
+
+        learned = learn_signal(frames, SignalOptions(pulse_length=99))
+        pulse, echoes = learned.signal.pulse, learned.signal.prior.echoes
     """
+    # Every spec imports `SignalOptions`, and only learning should wait for numba.
     from sparserx.model.learning.pulse.prior import describe
 
     frames = np.asarray(frames, complex if np.iscomplexobj(frames) else float)
     _check(frames, options, pulse)
-    signal, fit_db = describe(frames, options, pulse, progress)
+    signal, fit_db = describe(
+        frames,
+        pulse,
+        progress,
+        length=options.pulse_length,
+        echoes=options.echoes,
+        amplitudes=options.amplitudes,
+        edges=options.edges,
+    )
     return LearnedSignal(signal, fit_db, _estimates(signal, fit_db, options, pulse is None))
 
 

@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from sparserx.model.arrays import FloatArray
-from sparserx.model.design.signal import Prior, Signal
+from sparserx.model.design.signal import Amplitudes, Edges, Prior, Signal
 from sparserx.model.errors import InputError
-from sparserx.model.learning.pulse import SignalOptions
 from sparserx.model.learning.pulse.coding import EchoFit
 from sparserx.model.learning.pulse.search import COARSE_LEVEL, Estimate, Search
 from sparserx.model.levels import clipped_samples, noise_power, spread_out
@@ -22,17 +21,25 @@ _TASK = "Learning the pulse"
 
 
 def describe(
-    frames: FloatArray, options: SignalOptions, given: FloatArray | None, progress: Progress
+    frames: FloatArray,
+    given: FloatArray | None,
+    progress: Progress,
+    *,
+    length: int | None,
+    echoes: int | None,
+    amplitudes: Amplitudes | None,
+    edges: Edges,
 ) -> tuple[Signal, float]:
-    """The signal behind the frames, and the share of them in dB that its echoes leave."""
+    """The signal behind the frames, and the share of them in dB that its echoes leave.
+
+    The pulse, if not `given`, and the keywords that are None are estimated.
+    """
     progress(_TASK, 0, 3)
     samples = frames.shape[1]
-    # From here on, `options.pulse` says only whether the pulse is the user's.
-    options = options.replace(pulse=None if given is None else options.pulse or "given")
     frames = spread_out(frames[frames.any(axis=1)], max(_COUNTING_SAMPLES // samples, 100))
     valid = ~clipped_samples(frames)
-    most = max(min(samples // 5, 96), 2 * (options.echoes or 2))
-    whole = Search(frames, valid, options.pulse_length, most, learning=given is None)
+    most = max(min(samples // 5, 96), 2 * (echoes or 2))
+    whole = Search(frames, valid, length, most, learning=given is None)
     some = spread_out(np.arange(len(frames)), max(_LEARNING_SAMPLES // samples, 40))
     search = replace(whole, frames=frames[some], valid=valid[some])
 
@@ -45,23 +52,23 @@ def describe(
     progress(_TASK, 2, 3)
     if fine is not None and _is_exact(fine, search):
         final = whole.fit(fine.pulse, 0, fine.noise)
-        signal = _exact_signal(final, options)
+        signal = _exact_signal(final, echoes, amplitudes, blind=given is None)
     else:
-        final, signal = _measured_signal(whole, coarse, options)
+        final, signal = _measured_signal(whole, coarse, echoes, amplitudes)
     if given is None:
-        placed = _placed(final, signal, options.pulse_length, options.edges == "inside")
+        placed = _placed(final, signal, length, edges == "inside")
         signal = signal.replace(pulse=placed)
     progress(_TASK, 3, 3)
     left = max(final.fit.misfit.sum() / (abs(frames) ** 2).sum(), 1e-30)
-    return signal.replace(edges=options.edges), float(10 * np.log10(left))
+    return signal.replace(edges=edges), float(10 * np.log10(left))
 
 
 def _is_exact(estimate: Estimate, search: Search) -> bool:
     """Whether lone echoes on the grid leave only white noise."""
     fit = estimate.fit
-    # A pulse can be fitted to a few of noise's own peaks, which barely pay their price.
+    # A pulse can be fitted to a few of noise's own peaks, which barely exceed their penalty.
     explained = (abs(search.frames * search.valid) ** 2).sum() - fit.misfit.sum()
-    if not fit.counts.any() or explained < 2 * search.price(estimate.noise) * fit.counts.sum():
+    if not fit.counts.any() or explained < 2 * search.penalty(estimate.noise) * fit.counts.sum():
         return False
     left = np.quantile(fit.residual.var(axis=1), 0.75)
     if left > 1.6 * estimate.noise or np.quantile(fit.counts, 0.9) >= search.most:
@@ -73,33 +80,37 @@ def _is_exact(estimate: Estimate, search: Search) -> bool:
     return bool(paired < min(2 * fit.counts.mean() / span, 0.3) + 0.12)
 
 
-def _exact_signal(estimate: Estimate, options: SignalOptions) -> Signal:
+def _exact_signal(
+    estimate: Estimate, echoes: int | None, kind: Amplitudes | None, *, blind: bool
+) -> Signal:
     fit, (_, samples) = estimate.fit, estimate.fit.residual.shape
-    echoes = options.echoes or _echo_count(fit)
+    echoes = echoes or _echo_count(fit)
     # A frame that took more echoes than expected may hold a poor fit's large, opposed pairs.
     plain = fit.counts <= max(echoes, np.median(fit.counts))
     amplitudes = _amplitudes(estimate, plain)
-    pulse, prior = _oriented(estimate.pulse, amplitudes, echoes, options, tolerance=1e-3)
+    pulse, prior = _oriented(estimate.pulse, amplitudes, echoes, kind, blind, 1e-3)
     power = fit.misfit[plain].sum() / (samples - fit.counts[plain]).sum()
     noise = max(power, (2 if np.iscomplexobj(pulse) else 1) / 12)
     return Signal(samples=samples, pulse=pulse, prior=prior, noise_rms=np.sqrt(noise))
 
 
 def _measured_signal(
-    search: Search, coarse: Estimate, options: SignalOptions
+    search: Search, coarse: Estimate, echoes: int | None, kind: Amplitudes | None
 ) -> tuple[Estimate, Signal]:
     """Measured frames keep the coarse pulse, since a finer one would take in the scene."""
     noise = coarse.noise
     strong = search.fit(coarse.pulse, COARSE_LEVEL, noise)
     if not strong.fit.counts.any():
         strong = search.fit(coarse.pulse, 0.5, 0)
-    echoes = options.echoes or _echo_count(strong.fit)
+    echoes = echoes or _echo_count(strong.fit)
     final = replace(search, most=echoes).fit(coarse.pulse, 1e-3, noise)
     final = final if final.fit.counts.any() else strong
     amplitudes = _amplitudes(strong, strong.fit.counts > 0)
     # A bipolar echo changes sign with a shift of half a cycle, so only a unipolar one is positive.
     unipolar = abs(coarse.pulse.sum()) > 0.7 * abs(coarse.pulse).sum()
-    pulse, prior = _oriented(coarse.pulse, amplitudes, echoes, options, tolerance=0.01 * unipolar)
+    pulse, prior = _oriented(
+        coarse.pulse, amplitudes, echoes, kind, search.learning, 0.01 * unipolar
+    )
     rms = np.sqrt(np.mean(abs(_amplitudes(final, final.fit.counts > 0)) ** 2))
     clutter = max(np.mean(abs(final.fit.residual) ** 2) - noise, 0.1 * noise)
     return final, Signal(
@@ -129,13 +140,16 @@ def _amplitudes(estimate: Estimate, chosen: FloatArray) -> FloatArray:
 
 
 def _oriented(
-    pulse: FloatArray, found: FloatArray, echoes: int, options: SignalOptions, tolerance: float
+    pulse: FloatArray,
+    found: FloatArray,
+    echoes: int,
+    kind: Amplitudes | None,
+    blind: bool,
+    tolerance: float,
 ) -> tuple[FloatArray, Prior]:
     """The pulse with its sign fixed, and the prior. `tolerance` is for echoes of the wrong sign."""
     power = abs(found) ** 2
     negative = power[found.real < 0].sum() / power.sum()
-    blind = options.pulse is None
-    kind = options.amplitudes
     if np.iscomplexobj(found):
         kind, pulse = "complex", pulse.astype(complex)
     elif kind is None:

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numba import njit
 
-from sparserx.model.decoders.search.support import add, load, new_fit, remove
+from sparserx.model.decoders.search.exact import add, load, new_fit, remove
 
 
 @njit
@@ -37,6 +37,6 @@ def test_adding_and_removing_echoes_keeps_the_least_squares_fit(moves):
     residual = frame - chosen @ amplitudes
     assert fit.match[8 : 8 + count] == pytest.approx(amplitudes)
     assert fit.match[:8] == pytest.approx(columns.conj().T @ residual, abs=1e-9)
-    assert -fit.room[8 : 8 + count] == pytest.approx(np.linalg.inv(gram).diagonal().real)
+    assert -fit.unspanned[8 : 8 + count] == pytest.approx(np.linalg.inv(gram).diagonal().real)
     assert fit.residual[0] == pytest.approx(np.vdot(residual, residual).real)
     assert fit.log_volume[0] == pytest.approx(np.linalg.slogdet(gram)[1], abs=1e-9)
