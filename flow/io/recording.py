@@ -45,10 +45,8 @@ class Recording:
 
     def read(self, part: slice) -> FloatArray:
         """(samples, channels) in double precision. Full scale in audio and SigMF is 1."""
-        values = np.array(self.stored(part), np.complex128 if self.iq else np.float64)
-        values -= self.zero
-        values *= 1 / self.full_scale
-        return values
+        values = np.asarray(self.stored(part), np.complex128 if self.iq else np.float64)
+        return values if self.full_scale == 1 else (values - self.zero) / self.full_scale
 
     def writer(self, path: Path) -> AbstractContextManager[Append]:
         """Give a function that appends to a one-channel file, as floats so that nothing clips."""

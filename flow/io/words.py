@@ -86,4 +86,6 @@ class WordArray:
 def saturation_flags(words: IntArray, bits: int) -> IntArray:
     """Each frame's `Status`, from (frames, outputs, parts) words that may be at their limits."""
     low, high = limits(bits)
+    if low < words.min() and words.max() < high:  # The usual case, and quicker to test.
+        return np.zeros(len(words), np.int64)
     return ((words == low) | (words == high)).any(axis=(1, 2)) * int(Status.SATURATED)

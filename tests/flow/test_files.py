@@ -1,8 +1,17 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from sparserx import InputError
-from sparserx.flow.io.files import array_writer, check_output, csv_text, replacing, write_text
+from sparserx.flow.io.files import (
+    array_writer,
+    check_output,
+    chunk_slices,
+    csv_text,
+    replacing,
+    write_text,
+)
 
 
 @pytest.mark.parametrize("stop", [KeyboardInterrupt, ValueError])
@@ -53,3 +62,11 @@ def test_places_that_cannot_take_a_file_are_refused(tmp_path):
 
 def test_a_formula_stays_text():
     assert [csv_text(text) for text in ["=cmd", " @x", "G"]] == ["'=cmd", "' @x", "G"]
+
+
+@given(st.integers(0, 500), st.integers(1, 50), st.integers(1, 400), st.integers(1, 8))
+def test_chunks_take_every_row_once_within_their_budget(rows, size, budget, multiple):
+    chunks = [range(rows)[part] for part in chunk_slices(rows, size, budget, multiple=multiple)]
+    assert [row for chunk in chunks for row in chunk] == list(range(rows))
+    assert all(len(chunk) * size <= max(budget, multiple * size) for chunk in chunks)
+    assert all(len(chunk) % multiple == 0 for chunk in chunks[:-1])
