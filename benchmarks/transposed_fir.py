@@ -5,9 +5,9 @@ from amaranth.hdl import Module, Mux, Signal, signed
 from amaranth.lib import wiring
 from amaranth.sim import Simulator
 
-from sparserx.hdl.registers import members
-from sparserx.hdl.timing import count, delay_line, registered
-from sparserx.hdl.verilog import to_verilog
+from sparserx.hdl.primitives import count, delay_line, registered
+from sparserx.hdl.reload import members
+from sparserx.hdl.top import to_verilog
 from sparserx.model.design.arithmetic import overflows, round_shift, saturate, signed_bits
 
 FANOUT = 8

@@ -1,13 +1,10 @@
 """Lets several channels take turns on a block that serves one."""
 
 from amaranth.hdl import Cat, Module, Mux, Signal
-from amaranth.lib import stream, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib import wiring
 
-from sparserx.hdl.beats import beat_layout
-from sparserx.hdl.frame_buffer import FrameBuffer
-from sparserx.hdl.ram import add_ram
-from sparserx.hdl.timing import count
+from sparserx.hdl.primitives import buffer_ram, count
+from sparserx.hdl.streams import FrameBuffer, beat_layout, stream_ports
 
 __all__ = ["JoinChannels", "SplitChannels"]
 
@@ -16,18 +13,16 @@ class SplitChannels(wiring.Component):
     """Turns a frame of `channels` channels into that many frames of one, channel 0 first.
 
     Ports:
-        i, o: streams of frames of `length` beats. Each channel's frame carries the whole status.
+        i (in, channels x parts x bits): frames of `length` beats, at up to a beat a clock.
+        o (out, parts x bits): starts `delay` after a frame's end. Each gets the whole status.
     """
+
+    delay = 3
 
     def __init__(self, bits: int, parts: int, channels: int, length: int) -> None:
         self._channels, self._length = channels, length
         self._layout = beat_layout(bits, parts, channels=channels)
-        super().__init__(
-            {
-                "i": In(stream.Signature(self._layout)),
-                "o": Out(stream.Signature(beat_layout(bits, parts))),
-            }
-        )
+        super().__init__(stream_ports(self._layout, beat_layout(bits, parts)))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -47,20 +42,19 @@ class SplitChannels(wiring.Component):
 
 
 class JoinChannels(wiring.Component):
-    """Undoes `SplitChannels`. A beat leaves one clock after its last channel enters.
+    """Undoes `SplitChannels`. A beat leaves `delay` clocks after its last channel enters.
 
     Ports:
-        i, o: streams of frames of `length` beats. A flag on any channel flags the frame.
+        i (in, parts x bits): a frame of `length` beats for each channel in turn.
+        o (out, channels x parts x bits): one frame, with the flags of all its channels.
     """
+
+    delay = 1
 
     def __init__(self, bits: int, parts: int, channels: int, length: int) -> None:
         self._channels, self._length = channels, length
-        super().__init__(
-            {
-                "i": In(stream.Signature(beat_layout(bits, parts))),
-                "o": Out(stream.Signature(beat_layout(bits, parts, channels=channels))),
-            }
-        )
+        wide = beat_layout(bits, parts, channels=channels)
+        super().__init__(stream_ports(beat_layout(bits, parts), wide))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -72,16 +66,8 @@ class JoinChannels(wiring.Component):
 
         earlier = []
         for number in range(self._channels - 1):
-            frame = add_ram(m, f"channel_{number}", len(word), 1 << len(beat))
-            write, read = frame.write_port(), frame.read_port()
-            m.d.comb += [
-                write.addr.eq(beat),
-                write.data.eq(word),
-                write.en.eq(takes & (channel == number)),
-                read.addr.eq(beat),
-                read.en.eq(i.ready),
-            ]
-            earlier.append(read.data)
+            write = beat, word, takes & (channel == number)
+            earlier.append(buffer_ram(m, f"ram_{number}", 1 << len(beat), write, (beat, i.ready)))
 
         newest = Signal.like(word, reset_less=True)
         status = Signal.like(i.p.status)

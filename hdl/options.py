@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from sparserx.model.design.base import Record
+from sparserx.model.errors import InputError
 
 __all__ = ["Block", "HardwareOptions", "module_name"]
 
@@ -37,13 +38,17 @@ _RESERVED = re.compile(
 
 
 def module_name(text: str) -> str:
-    """The legal module name that is nearest to a design's name."""
+    """The legal module name that is nearest to a design's name: `5 MHz` gives `rx_5_MHz`."""
     name = re.sub(r"[^A-Za-z0-9_]+", "_", text).strip("_")[:60]
     return name if _IDENTIFIER.fullmatch(name) and not _RESERVED.fullmatch(name) else f"rx_{name}"
 
 
 class HardwareOptions(Record):
-    """The spec's `[hardware]` section, and the options of `sparserx verilog`."""
+    """The spec's `[hardware]` section, and the options of `sparserx verilog`.
+
+    >>> HardwareOptions(clock_mhz=100, sample_rate=25e6).clocks_per_sample()
+    4
+    """
 
     block: Block | None = None
     """By default, everything that the design has."""
@@ -73,3 +78,15 @@ class HardwareOptions(Record):
         if name is not None and _RESERVED.fullmatch(name):
             raise ValueError(f"{name} is a reserved word; choose another")
         return name
+
+    def clocks_per_sample(self, default_rate: float | None = None) -> int | None:
+        """The fold that was asked for, or else the one that the clock and the sample rate allow."""
+        clock, rate = self.clock_mhz, self.sample_rate or default_rate
+        if self.fold or not (clock and rate):
+            return self.fold
+        if (clocks := int(round(clock * 1e6 / rate, 6))) < 1:
+            raise InputError(
+                f"a clock of {clock:g} MHz cannot take {rate / 1e6:g} million samples a second; "
+                "raise --clock-mhz"
+            )
+        return clocks

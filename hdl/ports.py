@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from sparserx.model.design.base import Record
-from sparserx.model.link.wire import Bytes, StreamFormat
+from sparserx.model.link.wire import StreamFormat
 from sparserx.model.status import Status
 
 __all__ = [
@@ -12,10 +12,8 @@ __all__ = [
     "HOLD",
     "SHAPE",
     "STATUS",
-    "Bytes",
     "Port",
     "RegisterMap",
-    "StreamFormat",
     "bus_ports",
     "top_ports",
 ]
@@ -83,7 +81,7 @@ def top_ports(
     """All of a build's ports but the clock and the reset."""
     return [
         *_channel("s_axis_t", {"data": source.width, "last": 1}, False),
-        *[Port("trigger", 1, False)] * trigger,
+        *([Port("trigger", 1, False)] if trigger else []),
         *_channel("m_axis_t", {"data": sink.width, "last": 1, "user": len(Status)}, True),
         *(bus_ports(register_map) if register_map else []),
     ]

@@ -51,10 +51,11 @@ async def _play(dut: Any, bus: Any, number: int, scene: dict[str, Any]) -> None:
     if scene["load"]:
         await Timer(scene["load"]["after"] * _PERIOD_NS, "ns")
         await _load(dut, bus, scene["load"])
+    ended = dut.enough if scene["reset_after"] else dut.done
+    if not ended.value:
+        await RisingEdge(ended)
     if scene["reset_after"]:
         await Timer(scene["reset_after"] * _PERIOD_NS, "ns")
-    elif not dut.done.value:
-        await RisingEdge(dut.done)
     await FallingEdge(dut.clk)
     dut.playing.value = 0
     if scene["reset_after"]:

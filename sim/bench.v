@@ -5,9 +5,9 @@
 `timescale 1ns / 1ps
 module sparserx_bench;
   /*verilator public_flat_rw_on*/
-  reg clk = 0, rst = 1, playing = 0, done = 0;
+  reg clk = 0, rst = 1, playing = 0, done = 0, enough = 0;
   reg [31:0] scene = 0, beats = 0, frames = 0, idle = 0, stall = 0, burst = 0, window = 0;
-  reg [31:0] patience = 0, unstable = 0, unknown = 0, refused = 0;
+  reg [31:0] required = 0, alone = 0, timeout = 0, unstable = 0, unknown = 0, refused = 0;
 `ifdef ADDRESS_BITS
   reg [`ADDRESS_BITS-1:0] s_axil_awaddr = 0, s_axil_araddr = 0;
   reg [31:0] s_axil_wdata = 0;
@@ -50,8 +50,8 @@ module sparserx_bench;
   wire loading = 0;
 `endif
 
-  reg [31:0] dice = 1;
-  always @(posedge clk) dice <= dice * 32'd1664525 + 32'd1013904223;
+  reg [31:0] noise = 1;
+  always @(posedge clk) noise <= noise * 32'd1664525 + 32'd1013904223;
 
   // A line of a scene's input is {6'b0, trigger, tlast, tdata}.
   // A line of its output is {clock, 3'b0, tuser, tlast, tdata}.
@@ -61,13 +61,15 @@ module sparserx_bench;
   reg [63:0] clock = 0;
   reg [31:0] sent = 0, started = 0, ended = 0, quiet = 0;
   reg was_playing = 0, between = 1;
-  wire may_send = sent != beats && {24'b0, dice[31:24]} >= idle
-    && !(between && window != 0 && started - ended >= window);
+  // The first `alone` frames go one at a time and are never stalled.
+  wire lone = ended < alone;
+  wire may_send = sent != beats && {24'b0, noise[31:24]} >= idle
+    && !(between && (lone || window != 0) && started - ended >= (lone ? 1 : window));
 
   always @(posedge clk) begin
     was_playing <= playing;
     if (!playing || !was_playing) begin
-      {clock, sent, started, ended, quiet, done, s_valid, s_trigger, m_ready} <= 0;
+      {clock, sent, started, ended, quiet, done, enough, s_valid, s_trigger, m_ready} <= 0;
       between <= 1;
       if (playing) begin
         $sformat(path, "scene-%0d.in", scene);
@@ -89,18 +91,19 @@ module sparserx_bench;
           if (between) started <= started + 1;
         end else begin
           // What is on the wires between beats must not matter.
-          {s_trigger, s_last, s_data} <= {1'b0, dice[15], ~s_data};
+          {s_trigger, s_last, s_data} <= {1'b0, noise[15], ~s_data};
         end
       end
-      m_ready <= {24'b0, dice[23:16]} >= stall && (clock[31:0] & burst) == 0;
+      m_ready <= lone || ({24'b0, noise[23:16]} >= stall && (clock[31:0] & burst) == 0);
       clock <= clock + 1;
       quiet <= (s_valid && s_ready) || (m_valid && m_ready) || loading ? 0 : quiet + 1;
       if (m_valid && m_ready) begin
         $fwrite(record, "%h\n", {clock, 3'b0, m_user, m_last, m_data});
         if (m_last) ended <= ended + 1;
       end
+      enough <= done || ended >= required;
       // The wait after the last frame, and the limit on frames, catch a build that sends too much.
-      done <= done || quiet >= patience || ended > frames
+      done <= done || quiet >= timeout || ended > frames
         || (sent == beats && ended == frames && quiet >= 64 && !m_valid);
     end
   end

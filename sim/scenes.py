@@ -1,12 +1,12 @@
-"""A scene is frames to play, how roughly to play them, and what must come back."""
+"""A scene is frames to play, the gaps and stalls to play them with, and what must come back."""
 
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
-from sparserx.hdl.ports import Bytes
 from sparserx.model.arrays import IntArray
+from sparserx.model.link.wire import Bytes
 from sparserx.model.status import Status
 
 __all__ = ["Beats", "Scene", "differences", "hex_lines"]
@@ -35,7 +35,7 @@ class Scene:
     window: int = 0
     """The source waits while this many frames are inside."""
     reset_after: int = 0
-    """Clocks after which a reset cuts the scene short."""
+    """Once `required` frames have come, a reset cuts the scene short after this many clocks."""
     may_drop: bool = False
     """Frames may be missing, as long as the next one says so."""
     load: dict[str, Any] | None = None
@@ -43,16 +43,29 @@ class Scene:
     reloaded: list[Frame] = field(default_factory=list)
     """What frames give instead, from the first one that follows the load."""
 
-    def script(self, patience: int) -> dict[str, Any]:
-        """What the bench needs. It gives up after `patience` clocks in which no beat moves."""
+    @property
+    def required(self) -> int:
+        """How many frames must come. Even a scene that a reset cuts short must show some.
+
+        There the first frame goes alone and unstalled. Where pulses may be dropped there is no such
+        frame, but the first two always find the buffer free.
+        """
+        if not self.reset_after:
+            return len(self.expected)
+        return 2 if self.may_drop else 1
+
+    def script(self, timeout: int) -> dict[str, Any]:
+        """What the bench needs. It gives up after `timeout` clocks in which no beat moves."""
         settings = {
             "beats": len(self.stimulus),
             "frames": len(self.expected),
+            "required": self.required,
+            "alone": int(self.reset_after > 0 and not self.may_drop),
             "idle": int(256 * self.idle),
             "stall": int(256 * self.stall),
             "burst": self.burst,
             "window": self.window,
-            "patience": min(patience + 2 * self.burst, 2**32 - 1),
+            "timeout": min(timeout + 2 * self.burst, 2**32 - 1),
         }
         return {"settings": settings, "reset_after": self.reset_after, "load": self.load}
 
@@ -89,7 +102,7 @@ def _difference(found: Frame, expected: Frame, size: int) -> str:
 
 
 def _less_dropped(found: list[Frame], expected: list[Frame]) -> list[Frame]:
-    """The expected frames without those that the found ones own up to having dropped."""
+    """The expected frames without those that the found ones flag as dropped."""
     kept, position = [], 0
     for data, status in found:
         if status & Status.DROPPED:
@@ -101,7 +114,7 @@ def _less_dropped(found: list[Frame], expected: list[Frame]) -> list[Frame]:
                 continue
         kept += expected[position : position + 1]
         position += 1
-    return kept
+    return kept + expected[position:]
 
 
 def differences(scene: Scene, beats: Beats, width: int) -> list[str]:
@@ -114,10 +127,10 @@ def differences(scene: Scene, beats: Beats, width: int) -> list[str]:
         # Frames that are alike in both designs cannot show which one ran, but the last must.
         before = min(before, len(expected) - 1)
         expected = expected[:before] + scene.reloaded[before:]
-    if scene.may_drop and found:
+    if scene.may_drop:
         expected = _less_dropped(found, expected)
     if scene.reset_after:
-        expected = expected[: len(found)]
+        expected = expected[: max(len(found), scene.required)]
     faults = [
         f"frame {number} {_difference(*pair, width // 8)}"
         for number, pair in enumerate(zip(found, expected, strict=False))

@@ -1,49 +1,39 @@
 """The scenes that every build must pass, with the bit-true model's answers."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sparserx.hdl.options import Block
-from sparserx.hdl.ports import CONTROL, SHAPE, STATUS, Bytes, RegisterMap, StreamFormat
+from sparserx.hdl.block import Modelled
+from sparserx.hdl.ports import CONTROL, SHAPE, STATUS, RegisterMap
 from sparserx.model.arrays import IntArray
-from sparserx.model.decoders.core import CoreResult, run_core
 from sparserx.model.design import Design
 from sparserx.model.design.arithmetic import limits
-from sparserx.model.link.front_end import run_front_end
+from sparserx.model.link.wire import Bytes
 from sparserx.model.status import Status
 from sparserx.sim.scenes import Frame, Scene
+
+if TYPE_CHECKING:
+    from sparserx.hdl.plan import Plan
 
 __all__ = ["Script"]
 
 _NEVER = 1.0
 
 
-@dataclass(frozen=True)
 class Script:
-    """Makes scenes for one build. Frames here are (frames, beats, channels, parts) words."""
+    """Makes scenes for a build that runs `design`. Frames are (frames, beats, channels, parts)."""
 
-    design: Design
-    block: Block
-    input: StreamFormat
-    output: StreamFormat
-    triggered: bool
-    typical_cycles: int
-    worst_case_cycles: int
-    worst_case_latency: int
+    def __init__(self, plan: "Plan", design: Design, typical_cycles: float) -> None:
+        self.plan, self.design, self.typical_cycles = plan, design, round(typical_cycles)
+        self.input, self.output, self.triggered = plan.input, plan.output, plan.options.trigger
+        self._baseline = plan.blocks[0].baseline(design)
 
     @property
-    def patience(self) -> int:
+    def timeout(self) -> int:
         """No build that works is silent for this many clocks."""
-        return 2 * self.worst_case_latency + 4 * (self.input.beats + self.output.beats) + 1000
-
-    @property
-    def _baseline(self) -> IntArray:
-        front_end = self.design.front_end
-        if front_end is None or self.block == "core":
-            return np.zeros(self.input.parts, np.int64)
-        return front_end.offset
+        return 2 * self.plan.latency() + 4 * (self.input.beats + self.output.beats) + 1000
 
     def in_channels(self, frames: IntArray, count: int) -> IntArray:
         """`count` frames dealt from (frames, beats, parts) words, which repeat if they run out."""
@@ -53,17 +43,14 @@ class Script:
         dealt = (dealt + (count % len(frames) == 0) * np.arange(channels)) % len(frames)
         return frames[dealt].transpose(0, 2, 1, 3)
 
-    def _model(self, frames: IntArray, status: IntArray | int) -> CoreResult:
-        """The result for each channel of each frame."""
+    def _model(self, frames: IntArray, status: IntArray | int) -> Modelled:
+        """The last block's result for each channel of each frame."""
         count, beats, channels, parts = frames.shape
         words = frames.transpose(0, 2, 1, 3).reshape(-1, beats, parts)
-        flags = np.repeat(np.broadcast_to(status, count), channels)
-        if self.block != "core" and self.design.front_end:
-            words, saturated = run_front_end(self.design.front_end, words)
-            flags = flags | saturated
-        if self.block != "front-end" and self.design.core:
-            return run_core(self.design.core, words, flags)
-        return CoreResult(words, flags, np.zeros_like(flags))
+        result = Modelled(words, np.repeat(np.broadcast_to(status, count), channels))
+        for block in self.plan.blocks:
+            result = block.model(self.design, result.words, result.status)
+        return result
 
     def answers(self, frames: IntArray, status: IntArray | int = 0) -> list[Frame]:
         """What the model gives for whole frames that enter with this status."""
@@ -74,15 +61,17 @@ class Script:
         sent = (self.output.pack_frame(frame).tobytes() for frame in words)
         return list(zip(sent, np.ravel(flags).tolist(), strict=True))
 
-    def _affordable(self, frames: IntArray, clocks: int) -> IntArray:
+    def _within(self, frames: IntArray, clocks: int) -> IntArray:
         """Which frames fit in about this many clocks, cheapest first and at least three.
 
         A frame that is not sparse can keep a core busy a thousand times as long as a typical one.
         """
-        most = self.design.core.iterations if self.design.core else 1
-        iterations = self._model(frames, 0).iterations.reshape(len(frames), -1).mean(axis=1)
-        order = np.argsort(iterations, kind="stable")
-        fits = np.cumsum(iterations[order]) * self.worst_case_cycles / most <= clocks
+        result = self._model(frames, 0)
+        effort = (
+            np.broadcast_to(result.effort, result.status.shape).reshape(len(frames), -1).mean(1)
+        )
+        order = np.argsort(effort, kind="stable")
+        fits = np.cumsum(effort[order]) * self.plan.worst_case_cycles <= clocks
         return np.sort(order[: max(3, fits.sum())])
 
     def stimulus(self, frames: IntArray | list[IntArray]) -> Bytes:
@@ -98,10 +87,10 @@ class Script:
         marks[np.r_[0, ends[:-1]]] |= 2 * self.triggered
         return np.hstack([self.input.pack(np.concatenate(list(frames))), marks])
 
-    def scene(self, name: str, frames: IntArray, **manner: Any) -> Scene:
+    def scene(self, name: str, frames: IntArray, **settings: Any) -> Scene:
         """Whole frames. A triggered build is sent no more at once than it can store."""
-        manner = {"window": 2 * self.triggered} | manner
-        return Scene(name, self.stimulus(frames), self.answers(frames), **manner)
+        settings = {"window": 2 * self.triggered} | settings
+        return Scene(name, self.stimulus(frames), self.answers(frames), **settings)
 
     def hard_frames(self, typical: IntArray) -> IntArray:
         """(frames, beats, parts) words at the edges of the arithmetic, from typical ones.
@@ -110,12 +99,7 @@ class Script:
         """
         low, high = limits(self.input.bits)
         shape, rng = typical.shape[1:], np.random.default_rng(0)
-        front_end, core = self.design.front_end, self.design.core
-        if self.block != "core" and front_end:
-            table = front_end.table
-        else:
-            assert core is not None
-            table = core.transform.values
+        table = self.plan.blocks[0].table(self.design)
         # With the second part negated, a complex row's real sum is as large as it can be.
         signs = (table[abs(table).sum(axis=(1, 2)).argmax()] * [1, -1][: shape[1]]) >= 0
         centred = typical[0] - self._baseline
@@ -146,7 +130,7 @@ class Script:
         played = [frame[np.arange(n) % beats] for frame, n in zip(frames, lengths, strict=True)]
         for frame, length in zip(frames, lengths, strict=True):
             frame[length:] = self._baseline
-        kept = self._affordable(frames, clocks)
+        kept = self._within(frames, clocks)
         status = (np.array(lengths)[kept] != beats) * Status.BAD_LENGTH.value
         name, stimulus = "short and long frames", self.stimulus([played[n] for n in kept])
         return Scene(name, stimulus, self.answers(frames[kept], status), idle=0.1, stall=0.1)
@@ -155,44 +139,41 @@ class Script:
         """As many `hard_frames` as about this many clocks allow, with gaps and stalls."""
         hard = self.hard_frames(typical)
         frames = self.in_channels(hard, len(hard))
-        return self.scene(name, frames[self._affordable(frames, clocks)], idle=0.3, stall=0.3)
+        return self.scene(name, frames[self._within(frames, clocks)], idle=0.3, stall=0.3)
 
     def protocol(self, typical: IntArray, clocks: int) -> list[Scene]:
         """Hard frames, stalls, bad lengths and resets, from (frames, beats, parts) words."""
         few, beats = self.in_channels(typical, 4), self.input.beats
         burst = 1 << min(4 * self.typical_cycles, 16 * (beats + self.output.beats)).bit_length()
+        # A reset scene sends one frame alone first, which shows that the reset before it worked.
+        five = np.concatenate([few[2:3], few])
         scenes = [
             self.hard_scene("hard frames", typical, clocks),
             self.scene("a slow sink", few, stall=0.8, burst=burst),
-            self.scene("reset while stalled", few, stall=_NEVER, reset_after=burst),
+            self.scene("reset while stalled", five, stall=_NEVER, reset_after=burst),
             self.scene("after a reset", few[1:2], idle=0.7),
-            self.scene("reset in a frame", few, reset_after=beats // 2 + 2),
-            self.scene("reset while working", few[::-1], reset_after=3 * beats // 2 + 7),
+            self.scene("reset in a frame", five, reset_after=beats // 2 + 2),
+            self.scene("reset while working", five[::-1], reset_after=3 * beats // 2 + 7),
             self.scene("after a reset", few[2:]),
         ]
         if not self.triggered:
             return [*scenes, self._bad_lengths(few, clocks)]
-        crowd = self.in_channels(typical, 12)
-        overrun = self.scene("too many pulses", crowd, stall=0.5, window=0, may_drop=True)
+        pulses = self.in_channels(typical, 12)
+        overrun = self.scene("too many pulses", pulses, stall=0.5, window=0, may_drop=True)
         # How many frames come is not known, so a reset ends the scene.
         until = len(overrun.stimulus) + 8 * (self.typical_cycles + self.output.beats)
         return [*scenes, replace(overrun, reset_after=until), self.scene("after a reset", few[:1])]
 
-    def reload(
-        self,
-        other: Design,
-        regions: dict[str, list[int]],
-        register_map: RegisterMap,
-        frames: IntArray,
-    ) -> Scene:
-        """Load another design's regions while the second of these frames is entering."""
+    def reload(self, other: "Script", register_map: RegisterMap, frames: IntArray) -> Scene:
+        """Load another script's design while the second of these frames is entering."""
+        regions = self.plan.regions(other.design)
         load = {
             "shape": SHAPE,
             "control": CONTROL,
             "status": STATUS,
             "shape_id": register_map.shape_id,
             "regions": [(register_map.address(name), words) for name, words in regions.items()],
-            "polls": self.patience // 10,
+            "polls": self.timeout // 10,
             "after": 3 * self.input.beats // 2,
         }
         if self.triggered:
@@ -200,4 +181,4 @@ class Script:
             stimulus = self.stimulus(frames[:1])
             return self.scene("reloading", frames[:1], load=load | {"after": len(stimulus) + 8})
         scene = self.scene("reloading", frames, load=load, window=2, idle=0.2)
-        return replace(scene, reloaded=replace(self, design=other).answers(frames))
+        return replace(scene, reloaded=other.answers(frames))

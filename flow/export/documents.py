@@ -7,10 +7,12 @@ import numpy as np
 
 from sparserx import __version__
 from sparserx.flow.export.folder import Manifest
-from sparserx.flow.frames import model_frames, output_words
+from sparserx.flow.frames import model_frames
 from sparserx.hdl import ports
-from sparserx.model.design import Design, FrontEnd
+from sparserx.model import link
+from sparserx.model.design import FrontEnd
 from sparserx.sim.scenes import hex_lines
+from sparserx.sim.script import Script
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -56,11 +58,12 @@ def _tap_files(front_end: FrontEnd, name: str) -> dict[str, str]:
     return files
 
 
-def self_test(design: Design, manifest: Manifest) -> dict[str, str]:
+def self_test(plan: "Plan", manifest: Manifest) -> dict[str, str]:
     """A module that plays three frames to the build and checks its answers, and their vectors."""
-    script, name = manifest.script(design), manifest.name
+    design, name = plan.design, plan.name
+    script = Script(plan, design, manifest.typical_cycles)
     codes = model_frames(design, 2 * manifest.input.channels).codes
-    typical = output_words(design, codes)[0] if manifest.block == "core" else codes
+    typical = link.send(design, codes).values if manifest.block == "core" else codes
     # A saturating frame could keep a core busy for a million clocks, so a core gets silence.
     extreme = script.hard_frames(typical)[[int(manifest.block != "front-end")]]
     frames = np.concatenate([script.in_channels(typical, 2), script.in_channels(extreme, 1)])
@@ -83,19 +86,20 @@ def self_test(design: Design, manifest: Manifest) -> dict[str, str]:
 def documents(plan: "Plan", manifest: Manifest) -> dict[str, str]:
     """Each file's text, by its path within the folder."""
     name, design = plan.name, plan.design
+    timeout = Script(plan, design, manifest.typical_cycles).timeout
     values = {"build": manifest, "clock_mhz": plan.options.clock_mhz or DEFAULT_CLOCK_MHZ}
     texts = {
         "datasheet.md": render("datasheet.md", plan=plan, **values),
         f"{name}.core": render("fusesoc.core", **values),
         f"{name}.veo": render("instance.veo", **values),
         f"{name}.vlt": render("waivers.vlt", **values),
-        f"bench/{name}_tb.v": render("tb.v", patience=manifest.script(design).patience, **values),
+        f"bench/{name}_tb.v": render("tb.v", timeout=timeout, **values),
     }
-    texts |= {f"bench/{path}": text for path, text in self_test(design, manifest).items()}
+    texts |= {f"bench/{path}": text for path, text in self_test(plan, manifest).items()}
     for kind in ["xdc", "sdc", "lpf"]:
         texts[f"constraints/{name}.{kind}"] = render(f"clock.{kind}", **values)
-    if plan.front_end:
-        texts |= _tap_files(plan.front_end.design, name)
+    if plan.block != "core":
+        texts |= _tap_files(design.require_front_end(), name)
     if manifest.register_map:
         texts[f"software/{name}.h"] = render("registers.h", **values)
         regions = plan.regions(design)

@@ -4,18 +4,22 @@ import re
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from sparserx.flow.io.files import replacing
 from sparserx.hdl.options import Block, HardwareOptions
-from sparserx.hdl.ports import Port, RegisterMap, StreamFormat, top_ports
+from sparserx.hdl.ports import Port, RegisterMap, top_ports
 from sparserx.model.design import Design
 from sparserx.model.design.base import Record
 from sparserx.model.design.storage import read_record, record_text
 from sparserx.model.errors import CheckError, InputError
+from sparserx.model.link.wire import StreamFormat
 from sparserx.sim.cache import digest
-from sparserx.sim.script import Script
+
+if TYPE_CHECKING:
+    from sparserx.hdl.plan import Plan
 
 __all__ = [
     "DESIGN",
@@ -76,10 +80,6 @@ class Manifest(Record):
         others = top_ports(self.input, self.output, self.options.trigger, self.register_map)
         return [Port("clk", 1, False), Port("rst", 1, False), *others]
 
-    def script(self, design: Design) -> Script:
-        clocks = round(self.typical_cycles), self.worst_case_cycles, self.worst_case_latency
-        return Script(design, self.block, self.input, self.output, self.options.trigger, *clocks)
-
 
 @dataclass(frozen=True)
 class Build:
@@ -107,6 +107,23 @@ class Build:
             )
         return cls(folder, manifest, design, (folder / f"{manifest.name}.v").read_bytes())
 
+    @cached_property
+    def plan(self) -> "Plan":
+        from sparserx.hdl.plan import Plan
+
+        return Plan(self.design, self.manifest.options)
+
+    def reloadable_map(self) -> RegisterMap:
+        """The register map, if this release can make the words that it takes."""
+        if self.manifest.register_map is None:
+            raise InputError(f"{self.folder} is not reloadable; export it with --reloadable")
+        if self.plan.register_map != self.manifest.register_map:
+            raise InputError(
+                f"{self.folder} is from a release that lays its tables out differently; "
+                "use that release, or build it anew"
+            )
+        return self.manifest.register_map
+
     @property
     def altered(self) -> bool:
         """Whether the Verilog has been edited in more than its comments."""
@@ -132,11 +149,10 @@ def write_folder(folder: Path, manifest: Manifest, texts: Mapping[str, str]) -> 
                 "move it, or name another folder"
             )
     ours = {name: text for name, text in texts.items() if name not in foreign}
+    listing = record_text(manifest.replace(files=tuple(ours)))
     # The stack replaces the files only once all are written, and the manifest last.
     with ExitStack() as stack:
-        for name, text in (
-            {MANIFEST: record_text(manifest.replace(files=tuple(ours)))} | ours
-        ).items():
+        for name, text in {MANIFEST: listing, **ours}.items():
             scratch = stack.enter_context(replacing(folder / name))
             scratch.write_text(text, encoding="utf-8", newline="\n")
     for path in (folder / name for name in earlier if name not in texts):

@@ -1,19 +1,27 @@
-"""Generates a design's Verilog, and writes the folder around it."""
+"""The export commands: a design's Verilog with its folder, and the words that reload it."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from pydantic import ValidationError
 
 from sparserx.flow.export.documents import documents, render
-from sparserx.flow.export.folder import DESIGN, Manifest, design_digest, logic_digest, write_folder
-from sparserx.flow.frames import model_frames, output_words
-from sparserx.flow.io.files import check_output
+from sparserx.flow.export.folder import (
+    DESIGN,
+    MANIFEST,
+    Build,
+    Manifest,
+    design_digest,
+    logic_digest,
+    write_folder,
+)
+from sparserx.flow.frames import model_frames
+from sparserx.flow.io.files import check_output, write_text
 from sparserx.flow.spec.errors import explain
-from sparserx.hdl.options import Block, HardwareOptions
-from sparserx.model.decoders.core import run_core
+from sparserx.hdl.options import Block, HardwareOptions, module_name
+from sparserx.model import link
+from sparserx.model.arrays import IntArray
 from sparserx.model.design import Design
 from sparserx.model.design.storage import record_text
 from sparserx.model.errors import InputError
@@ -21,13 +29,16 @@ from sparserx.model.errors import InputError
 if TYPE_CHECKING:
     from sparserx.hdl.plan import Plan
 
-__all__ = ["Export", "typical_cycles", "verilog"]
+
+__all__ = ["Export", "Tables", "tables", "typical_cycles", "verilog"]
 
 _TYPICAL_FRAMES = 32
 
 
 @dataclass(frozen=True)
 class Export:
+    """What `verilog` wrote, and how fast it is."""
+
     verilog: Path
     name: str
     block: Block
@@ -42,12 +53,11 @@ class Export:
 
 def typical_cycles(plan: "Plan") -> float:
     """An estimate from the iterations that the model takes. `cosim` measures it."""
-    design, front_end = plan.design, plan.front_end.cycles if plan.front_end else 0
-    if plan.core is None or design.core is None:
-        return front_end
-    words, _ = output_words(design, model_frames(design, _TYPICAL_FRAMES).codes)
-    cycles = [plan.core.cycles(int(count)) for count in run_core(design.core, words).iterations]
-    return max(front_end, round(plan.options.channels * float(np.mean(cycles)), 1))
+
+    def words() -> IntArray:
+        return link.send(plan.design, model_frames(plan.design, _TYPICAL_FRAMES).codes).values
+
+    return max(block.typical_cycles(words) for block in plan.blocks)
 
 
 def verilog(
@@ -58,8 +68,7 @@ def verilog(
     Keywords are fields of `HardwareOptions`: `verilog(design, "rtl", multipliers=28)`.
     """
     from sparserx.hdl.plan import Plan
-    from sparserx.hdl.top import Top
-    from sparserx.hdl.verilog import to_verilog
+    from sparserx.hdl.top import Top, to_verilog
 
     try:
         options = (options or HardwareOptions()).replace(**changes)
@@ -69,31 +78,49 @@ def verilog(
     path = Path(folder) / f"{plan.name}.v"
     check_output(path)
 
-    top, design_text = Top(plan), record_text(design)
-    logic = to_verilog(top, plan.name)
+    logic, design_text = to_verilog(Top(plan), plan.name), record_text(design)
     manifest = Manifest(
-        options=options.replace(name=plan.name, block=plan.block),
+        options=plan.options,
         input=plan.input,
         output=plan.output,
         register_map=plan.register_map,
         multipliers=plan.multipliers,
-        fold=plan.front_end.passes if plan.front_end else None,
+        fold=plan.blocks[0].fold,
         typical_cycles=typical_cycles(plan),
         worst_case_cycles=plan.worst_case_cycles,
-        worst_case_latency=plan.worst_case_latency,
+        worst_case_latency=plan.latency(),
         shortest_interval=plan.shortest_interval,
         design_digest=design_digest(design_text.encode()),
         logic_digest=logic_digest(logic.encode()),
     )
     texts = {path.name: render("header.v", build=manifest) + logic, DESIGN: design_text}
     write_folder(Path(folder), manifest, texts | documents(plan, manifest))
+    cycles = manifest.typical_cycles, manifest.worst_case_cycles
     return Export(
-        path,
-        plan.name,
-        plan.block,
-        options.channels,
-        manifest.multipliers,
-        manifest.fold,
-        manifest.typical_cycles,
-        manifest.worst_case_cycles,
+        path, plan.name, plan.block, options.channels, plan.multipliers, manifest.fold, *cycles
     )
+
+
+@dataclass(frozen=True)
+class Tables:
+    """What `tables` wrote."""
+
+    header: Path
+    name: str
+    """The C constant to pass to `<build>_load`."""
+    words: int
+
+
+def tables(design: Design, folder: Path | str, header: Path | str) -> Tables:
+    """Write a C header of the words that make the build in `folder` run `design`.
+
+    For example, `tables(new_design, "rtl", "probe.h")`. A design that does not fit is refused.
+    """
+    build, header = Build.open(folder), Path(header)
+    check_output(
+        header, *(build.folder / name for name in [MANIFEST, DESIGN, *build.manifest.files])
+    )
+    build.reloadable_map()
+    regions, name = build.plan.regions(design), module_name(header.stem.removesuffix("_tables"))
+    write_text(header, render("tables.h", build=build.manifest, name=name, regions=regions))
+    return Tables(header, f"{name}_tables", sum(map(len, regions.values())))

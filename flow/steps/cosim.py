@@ -8,17 +8,18 @@ from typing import get_args
 import numpy as np
 
 from sparserx.flow.export.folder import Build
-from sparserx.flow.export.reloading import regions_for
-from sparserx.flow.frames import model_frames, output_words, unseen_frames
+from sparserx.flow.frames import model_frames, unseen_frames
 from sparserx.flow.io.files import replacing
+from sparserx.flow.synth.netlist import netlist_sources
+from sparserx.model import link
 from sparserx.model.arrays import IntArray
 from sparserx.model.design import Design
 from sparserx.model.design.arithmetic import overflows
 from sparserx.model.errors import InputError
 from sparserx.model.progress import Progress, silent
-from sparserx.sim.builds import compile_bench
-from sparserx.sim.runner import play
+from sparserx.sim.runner import compile_bench, play
 from sparserx.sim.scenes import Beats, Scene, differences
+from sparserx.sim.script import Script
 from sparserx.sim.toolchain import Simulator, find_tool
 
 __all__ = ["CosimResult", "cosim"]
@@ -74,7 +75,7 @@ def _typical(
             )
         if overflows(codes := codes.astype(np.int64), design.adc.bits).any():
             raise InputError(f"the frames must hold signed codes of {design.adc.bits} bits")
-    return output_words(design, codes)[0] if build.manifest.block == "core" else codes, source
+    return link.send(design, codes).values if build.manifest.block == "core" else codes, source
 
 
 def _frame_count(build: Build, frames: int | None, codes: IntArray | None, clocks: int) -> int:
@@ -92,24 +93,23 @@ def _frame_count(build: Build, frames: int | None, codes: IntArray | None, clock
 
 
 def _scenes(
-    build: Build, typical: IntArray, count: int, load: Design | None, clocks: int
+    build: Build, script: Script, typical: IntArray, count: int, load: Design | None, clocks: int
 ) -> list[Scene]:
     """Typical frames back to back, then one at a time, and then the hard scenes."""
-    script, register_map = build.manifest.script(build.design), build.manifest.register_map
     frames = script.in_channels(typical, count)
     scenes = [
         script.scene("typical frames", frames),
         script.scene("lone frames", frames[: 1 + count // 16], window=1),
         *script.protocol(typical, clocks),
     ]
-    if load is not None or register_map:
-        other = load or build.design
-        regions, after = regions_for(build, other), build.manifest.script(other)
-        assert register_map is not None
+    if load or build.manifest.options.reloadable:
+        other, register_map = load or build.design, build.reloadable_map()
+        build.plan.regions(other)  # Refuses a design that does not fit, before its model runs.
+        after = Script(build.plan, other, script.typical_cycles)
         typical, _ = _typical(build, other, 8 * script.input.channels, None)
         frames = script.in_channels(typical, 6)
         scenes += [
-            script.reload(other, regions, register_map, frames),
+            script.reload(after, register_map, frames),
             after.scene("reset after reloading", frames, reset_after=script.input.beats),
             after.scene("after reloading", frames),
             after.hard_scene("hard frames after reloading", typical, clocks),
@@ -146,6 +146,8 @@ def cosim(
 ) -> CosimResult:
     """Compare every word and flag of typical and hard frames. A difference is the `failure`.
 
+    For example, `cosim("rtl", frames=100).passed`.
+
     Args:
         frames: how many typical frames. By default, what a few seconds allow, up to 2,000.
         codes: (frames, samples, parts) ADC codes to use as the typical frames. By default they
@@ -163,12 +165,11 @@ def cosim(
     clocks = _DEFAULT_CLOCKS["icarus" if waves else simulator]
     count = _frame_count(build, frames, codes, clocks)
     typical, source = _typical(build, build.design, max(count, 12) * manifest.input.channels, codes)
-    scenes = _scenes(build, typical, count, load, _HARD_SHARE * clocks)
+    script = Script(build.plan, build.design, manifest.typical_cycles)
+    scenes = _scenes(build, script, typical, count, load, _HARD_SHARE * clocks)
 
     tool, sources = find_tool(simulator, progress), [build.verilog]
     if netlist is not None:
-        from sparserx.flow.synth.netlist import netlist_sources
-
         sources = netlist_sources(build, netlist, progress)
     macros = {
         "DUT": manifest.name,
@@ -180,12 +181,12 @@ def cosim(
     if manifest.register_map:
         macros["ADDRESS_BITS"] = manifest.register_map.address_bits
     command = compile_bench(tool, sources, macros, waves=waves, progress=progress)
-    width, patience = manifest.output.width, manifest.script(build.design).patience
+    width, timeout = manifest.output.width, script.timeout
     with ExitStack() as stack:
         dump = build.folder / "waves.vcd" if waves else None
         scratch = dump and stack.enter_context(replacing(dump))
         sent, broken = play(
-            tool, command, scenes, width=width, patience=patience, waves=scratch, progress=progress
+            tool, command, scenes, width=width, timeout=timeout, waves=scratch, progress=progress
         )
 
     faults = [

@@ -1,5 +1,137 @@
-"""The fixed-point SL0 core."""
+"""The fixed-point SL0 core: engines between a loader and an unloader."""
 
-from sparserx.hdl.core.core import Sl0Core
+from collections.abc import Callable
+from statistics import fmean
+from typing import Any
 
-__all__ = ["Sl0Core"]
+from amaranth.hdl import Module
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from sparserx.hdl.block import BlockPlan, Modelled
+from sparserx.hdl.channels import JoinChannels, SplitChannels
+from sparserx.hdl.core.control import Control
+from sparserx.hdl.core.ports import Loader, Unloader
+from sparserx.hdl.core.product import Product
+from sparserx.hdl.core.shape import CoreShape
+from sparserx.hdl.core.stores import TABLES, Stores
+from sparserx.hdl.core.update import Update
+from sparserx.hdl.multipliers import Multipliers
+from sparserx.hdl.primitives import registered
+from sparserx.hdl.reload import LOAD
+from sparserx.hdl.streams import Queue, beat_layout, stream_ports
+from sparserx.model.arrays import IntArray
+from sparserx.model.decoders.core import run_core
+from sparserx.model.design import Core, Design
+
+__all__ = ["CorePlan", "Sl0Core", "core_shape"]
+
+
+class Sl0Core(wiring.Component):
+    """Recovers sparse echoes from frames of words, bit for bit as `run_core` does.
+
+    An engine is a ring: `Product` makes a pass over a table, `Update` takes the step, and
+    `Control` queues the frame's next pass. Several frames share the ring, so that its latency is
+    hidden, and where more lanes would not help, the engine is copied. Frames leave in order.
+
+    Ports:
+        i (in, parts x `input_bits`): whole frames of `core.inputs` words. Their status is kept.
+        o (out, parts x `word_bits`): `core.positions` words a frame, within `worst_case_latency`.
+            With `sparse_output`, only the non-zero words and the last, each with its index.
+        idle (out, 1): no whole frame is inside.
+        load (in, `LOAD`): if the shape is reloadable, takes `Stores.regions` while idle.
+    """
+
+    def __init__(self, shape: CoreShape, *, sparse_output: bool = False) -> None:
+        self.shape, core = shape, shape.core
+        index_bits = shape.index_bits if sparse_output else 0
+        output = beat_layout(core.word_bits, core.parts, index_bits=index_bits)
+        members = stream_ports(beat_layout(core.input_bits, core.parts), output, idle=Out(1))
+        super().__init__(members | ({"load": In(LOAD)} if shape.reloadable else {}))
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        shape = self.shape
+        stores = Stores(shape, self.load if shape.reloadable else None)
+        multipliers = Multipliers(shape.budget)
+        loader = Loader(shape, self.i.p.shape())
+        unloader = Unloader(shape, self.o.p.shape(), stores, multipliers)
+        for number in range(shape.engines):
+            m.submodules[f"product_{number}"] = product = Product(shape, stores, multipliers)
+            m.submodules[f"update_{number}"] = update = Update(shape, stores, multipliers)
+            m.submodules[f"control_{number}"] = control = Control(shape, stores)
+            wiring.connect(m, control.job, product.job)
+            wiring.connect(m, loader.start[number], control.start)
+            finished = registered(m, control.finished, f"finished_{number}", reset=True)
+            m.d.comb += [
+                product.input.eq(loader.input[number]),
+                product.entry.eq(update.entry),
+                update.element.eq(product.element),
+                update.setup.eq(control.setup),
+                control.summary.eq(update.summary),
+                update.result_address.eq(unloader.address),
+                control.result_slot.eq(unloader.address[shape.index_bits :]),
+                unloader.result[number].eq(update.result),
+                unloader.status[number].eq(control.status),
+                unloader.finished[number].eq(finished),
+            ]
+        m.submodules.loader, m.submodules.unloader = loader, unloader
+        wiring.connect(m, wiring.flipped(self.i), loader.i)
+        wiring.connect(m, unloader.o, wiring.flipped(self.o))
+        m.d.comb += [loader.freed.eq(unloader.freed), self.idle.eq(loader.empty & unloader.empty)]
+        return m
+
+
+def core_shape(core: Core, multipliers: int | None = None, reloadable: bool = False) -> CoreShape:
+    """The fastest shape within this many multipliers, or by default within 24 for each part."""
+    # Every core is sized for the longest pipelines, with a clock to spare. These delays decide the
+    # lanes, and so the layout of a reloadable build's tables.
+    ring = Product.delay(parts=2, reloadable=True) + Update.delay(parts=2) + Control.delay + 1
+    ends = Loader.delay + Queue.delay + Control.delay + Unloader.delay(weighted=True, indexed=True)
+    return CoreShape(core, ring, ends, reloadable=reloadable).fastest(multipliers)
+
+
+class CorePlan(BlockPlan):
+    """One core, on which the channels take turns."""
+
+    name = "core"
+
+    def _plan(self, budget: int | None, later_cycles: Callable[[int], int]) -> None:
+        core, options = self.design.require_core(), self.options
+        self.shape = shape = core_shape(core, budget, options.reloadable)
+        self.input = self._format(core.inputs, core.input_bits)
+        self.output = self._format(core.positions, core.word_bits, options.sparse_output)
+        self.multipliers = shape.multipliers
+        self.nominal_cycles = options.channels * shape.cycles(len(core.steps))
+        self.worst_case_cycles = options.channels * shape.worst_case_cycles
+        turns = SplitChannels.delay + JoinChannels.delay
+        self.delay = options.channels * (shape.worst_case_latency + turns)
+
+    def components(self) -> dict[str, Any]:
+        core, i, o = Sl0Core(self.shape, sparse_output=self.output.indexed), self.input, self.output
+        if i.channels == 1:
+            return {self.name: core}
+        split = SplitChannels(i.bits, i.parts, i.channels, i.beats)
+        join = JoinChannels(o.bits, o.parts, o.channels, o.beats)
+        return {"split": split, self.name: core, "join": join}
+
+    def model(self, design: Design, words: IntArray, status: IntArray) -> Modelled:
+        result = run_core(core := design.require_core(), words, status)
+        return Modelled(result.words, result.status, result.iterations / core.iterations)
+
+    def table(self, design: Design) -> IntArray:
+        return design.require_core().transform.values
+
+    def typical_cycles(self, words: Callable[[], IntArray]) -> float:
+        iterations = run_core(self.shape.core, words()).iterations.tolist()
+        return round(self.options.channels * fmean(map(self.shape.cycles, iterations)), 1)
+
+    def sizes(self, design: Design) -> dict[str, object]:
+        core = design.require_core()
+        names = "form", "inputs", "positions", "parts", "input_bits", "word_bits"
+        bits = zip(TABLES, self.shape.table_bits(core), strict=False)
+        return {name: getattr(core, name) for name in names} | {f"{t}_bits": b for t, b in bits}
+
+    def regions(self, design: Design) -> dict[str, list[int]]:
+        regions = Stores.regions(self.shape, design.require_core())
+        return {f"core_{name}": words for name, words in regions.items()}

@@ -4,11 +4,10 @@ from amaranth.hdl import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from sparserx.hdl.core.messages import Messages, fields_of, send
-from sparserx.hdl.core.pipeline import Pipeline, any_of
-from sparserx.hdl.core.shape import BACK, MODEL, TRANSFORM, CoreShape
+from sparserx.hdl.core.pipeline import Pipeline, any_of, fields_of
+from sparserx.hdl.core.shape import BACK, MODEL, TRANSFORM, CoreShape, Messages
 from sparserx.hdl.core.stores import STEP, Ram, Stores
-from sparserx.hdl.queue import Queue
+from sparserx.hdl.streams import Queue
 from sparserx.model.design.arithmetic import LOG_BITS
 from sparserx.model.design.core import CURVE_CENTRE
 from sparserx.model.design.schedule import MAX_PATIENCE, MAX_TIMES
@@ -39,13 +38,19 @@ def _queue(layout: data.StructLayout, slots: int) -> Queue | _Mailbox:
 class Control(wiring.Component):
     """Answers each new frame and each ended pass with that frame's next job, or finishes it.
 
+        sigma = max(level + width, floor), in logarithms; a step `from_peak` has the first peak
+        converged = the residual is small, the estimate has settled, and there are few echoes
+
     Ports:
-        start: frames that have been loaded, always taken.
-        summary: passes that have ended.
-        job, setup: the next pass, and the step that it takes.
-        finished: a pulse for each finished frame, in the order that they started.
-        result_slot, status: read a finished slot's flags, one clock later.
+        start, summary (in, `Messages`): frames that have been loaded, and passes that have ended.
+        job, setup (out, `Messages`): the next pass, and the step that it takes.
+        finished (out, 1): a pulse for each finished frame, in the order that they started.
+        result_slot (in, `slot_bits`), status (out, 4): a finished slot's flags, one clock later.
     """
+
+    _STAGES = 7
+    delay = _STAGES + Queue.delay + 1
+    """Clocks from a summary to the next pass, with the job queue and `Product`'s job register."""
 
     def __init__(self, shape: CoreShape, stores: Stores) -> None:
         self._shape, self._stores = shape, stores
@@ -78,12 +83,12 @@ class Control(wiring.Component):
         }
         frames = Ram(m, "frames", list(kept.values()), self._shape.slot_bits)
         p = self._events(m)
-        p.put(1, **dict(zip(kept, frames.read(p.slot), strict=True)))
-        p.step()
-        p.step()
+        p.put(1, **dict(zip(kept, frames.read(p.now("slot")), strict=True)))
+        p.wait(2)
         self._judge(m, p, settings)
         self._advance(p, settings)
-        frames.write(p.slot, [getattr(p, name) for name in kept], p.valid)
+        frames.write(p.now("slot"), [p.now(name) for name in kept], p.now("valid"))
+        assert p.delay == self._STAGES
         self._dispatch(m, p)
         return m
 
@@ -107,63 +112,78 @@ class Control(wiring.Component):
 
     def _judge(self, m: Module, p: Pipeline, settings: dict[str, Value]) -> None:
         """Whether the frame is done, and the fields of its next step."""
-        matters = (p.patience == 0) | p.first
-        saturated = Mux(p.saturated & matters, Status.SATURATED.value, 0)
-        step = Mux(p.new, 0, p.step_address)
+        counts = (p.now("patience") == 0) | p.now("first")
+        saturated = Mux(p.now("saturated") & counts, Status.SATURATED.value, 0)
+        step = Mux(p.now("new"), 0, p.now("step_address"))
         p.put(1, next=Cat(self._stores.read(m, "steps", step)))
         p.step(
-            first_peak=Mux(p.new, p.level, Mux(p.stepped & p.first, p.peak, p.first_peak)),
-            flags=Mux(p.new, p.status, p.flags | saturated),
-            first=p.new | p.first & ~p.stepped,
+            first_peak=Mux(
+                p.now("new"),
+                p.now("level"),
+                Mux(p.now("stepped") & p.now("first"), p.now("peak"), p.now("first_peak")),
+            ),
+            flags=Mux(p.now("new"), p.now("status"), p.now("flags") | saturated),
+            first=p.now("new") | p.now("first") & ~p.now("stepped"),
             step_address=step,
-            taken=Mux(p.new, 0, p.taken),
-            sparse=p.echoes <= settings["most_echoes"],
+            taken=Mux(p.now("new"), 0, p.now("taken")),
+            sparse=p.now("echoes") <= settings["most_echoes"],
         )
-        p.step(limits=[p.first_peak + settings[f"{n}_relative"] for n in ("residual", "movement")])
-        step = data.View(STEP, p.next)
         p.step(
-            fits=[p.level <= settings["residual_absolute"], p.level <= p.limits[0]],
-            settled=[p.moved <= settings["movement_absolute"], p.moved <= p.limits[1]],
-            sigma=Mux(step.from_peak[0], p.first_peak, p.level) + step.width,
-            waited=(p.patience != 0) & (p.streak + 1 >= p.patience),
-            moves_on=p.taken + 1 == step.times,
+            limits=[
+                p.now("first_peak") + settings[f"{n}_relative"] for n in ("residual", "movement")
+            ]
+        )
+        step = data.View(STEP, p.now("next"))
+        p.step(
+            fits=[
+                p.now("level") <= settings["residual_absolute"],
+                p.now("level") <= p.now("limits")[0],
+            ],
+            settled=[
+                p.now("moved") <= settings["movement_absolute"],
+                p.now("moved") <= p.now("limits")[1],
+            ],
+            sigma=Mux(step.from_peak[0], p.now("first_peak"), p.now("level")) + step.width,
+            waited=(p.now("patience") != 0) & (p.now("streak") + 1 >= p.now("patience")),
+            moves_on=p.now("taken") + 1 == step.times,
         )
 
     def _advance(self, p: Pipeline, settings: dict[str, Value]) -> None:
-        step, begins = data.View(STEP, p.next), p.new | p.stepped
-        converged = any_of(p.fits) & any_of(p.settled) & p.sparse
-        done = p.stepped & (p.final | converged & p.waited)
-        streak = Mux(converged, p.streak + (p.streak != MAX_PATIENCE), 0)
-        final = p.moves_on & (p.step_address == settings["last_step"])
+        step, begins = data.View(STEP, p.now("next")), p.now("new") | p.now("stepped")
+        converged = any_of(p.now("fits")) & any_of(p.now("settled")) & p.now("sparse")
+        done = p.now("stepped") & (p.now("final") | converged & p.now("waited"))
+        streak = Mux(converged, p.now("streak") + (p.now("streak") != MAX_PATIENCE), 0)
+        final = p.now("moves_on") & (p.now("step_address") == settings["last_step"])
         p.step(
             done=done,
-            flags=p.flags | Mux(done & ~converged, Status.NOT_CONVERGED.value, 0),
-            sigma=Mux(p.sigma > step.floor, p.sigma, step.floor),
-            final=Mux(begins, final, p.final),
-            step_address=p.step_address + (begins & p.moves_on & ~final),
-            taken=Mux(begins, Mux(p.moves_on, 0, p.taken + 1), p.taken),
-            patience=Mux(begins, step.patience, p.patience),
-            streak=Mux(p.new, 0, Mux(p.stepped, streak, p.streak)),
+            flags=p.now("flags") | Mux(done & ~converged, Status.NOT_CONVERGED.value, 0),
+            sigma=Mux(p.now("sigma") > step.floor, p.now("sigma"), step.floor),
+            final=Mux(begins, final, p.now("final")),
+            step_address=p.now("step_address") + (begins & p.now("moves_on") & ~final),
+            taken=Mux(begins, Mux(p.now("moves_on"), 0, p.now("taken") + 1), p.now("taken")),
+            patience=Mux(begins, step.patience, p.now("patience")),
+            streak=Mux(p.now("new"), 0, Mux(p.now("stepped"), streak, p.now("streak"))),
             begins=begins,
-            table=Mux(p.new, TRANSFORM, Mux(p.stepped, MODEL, BACK)),
-            clocks=Mux(p.count < self._shape.lanes, self._shape.lanes, p.count),
+            table=Mux(p.now("new"), TRANSFORM, Mux(p.now("stepped"), MODEL, BACK)),
+            clocks=Mux(p.now("count") < self._shape.lanes, self._shape.lanes, p.now("count")),
         )
 
     def _dispatch(self, m: Module, p: Pipeline) -> None:
-        shape, step = self._shape, data.View(STEP, p.next)
-        threshold, valid = p.sigma - CURVE_CENTRE, p.valid & p.begins
-        send(m, self.setup, step, valid=valid, slot=p.slot, first=p.first, threshold=threshold)
+        shape, step = self._shape, data.View(STEP, p.now("next"))
+        fields = {name: step[name] for name in ("rate", "decay", "carry", "curve")}
+        valid = p.now("valid") & p.now("begins")
+        p.send(self.setup, valid=valid, threshold=p.now("sigma") - CURVE_CENTRE, **fields)
         m.submodules.jobs = jobs = _queue(self._messages.job, shape.slots)
-        send(m, jobs.i.p, p)
-        m.d.comb += jobs.i.valid.eq(p.valid & ~p.done)
+        p.send(jobs.i.p)
+        m.d.comb += jobs.i.valid.eq(p.now("valid") & ~p.now("done"))
         wiring.connect(m, jobs.o, wiring.flipped(self.job))
 
         statuses = Ram(m, "statuses", [len(Status)], shape.slot_bits)
-        statuses.write(p.slot, [p.flags], p.valid & p.done)
+        statuses.write(p.now("slot"), [p.now("flags")], p.now("valid") & p.now("done"))
         m.d.comb += self.status.eq(*statuses.read(self.result_slot))
         done, oldest = Signal(shape.slots), Signal(shape.slots, init=1)
         leaving = done & oldest
-        m.d.sync += done.eq(done & ~leaving | (p.valid & p.done) << p.slot)
+        m.d.sync += done.eq(done & ~leaving | (p.now("valid") & p.now("done")) << p.now("slot"))
         m.d.sync += self.finished.eq(leaving.any())
         with m.If(leaving.any()):
             m.d.sync += oldest.eq(oldest.rotate_left(1))

@@ -6,17 +6,17 @@ from functools import reduce
 from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import data
 
-from sparserx.hdl.timing import kept_copy, registered
+from sparserx.hdl.primitives import registered
 from sparserx.model.design.arithmetic import (
     LOG_BITS,
     LOG_STEPS,
-    MULTIPLIER_BITS,
     overflows,
     saturate,
 )
 
-__all__ = ["Multipliers", "Pipeline", "any_of", "clip", "level_term", "multiplier_cost"]
+__all__ = ["Pipeline", "any_of", "clip", "fields_of", "level_term"]
 
 _FRACTION_BITS = LOG_STEPS.bit_length() - 1
 
@@ -36,39 +36,20 @@ def level_term(parts: list[Any]) -> Value:
     return reduce(operator.add, (abs(part) for part in parts))
 
 
-def multiplier_cost(bits: int, other_bits: int) -> int:
-    """The 18 x 18 multipliers in one product."""
-    return -(-bits // MULTIPLIER_BITS) * -(-other_bits // MULTIPLIER_BITS)
-
-
-class Multipliers:
-    """A budget of hardware multipliers. Once it is spent, products are built from logic."""
-
-    def __init__(self, budget: int) -> None:
-        self._left = budget
-
-    def product(self, m: Module, word: Value, factor: Value, name: str) -> Value:
-        """The product of two signed values, two clocks later."""
-        cost = multiplier_cost(len(word), len(factor))
-        if cost <= self._left:
-            self._left -= cost
-            operands = kept_copy(m, word, f"{name}_a"), registered(m, factor, f"{name}_b")
-            return registered(m, operands[0] * operands[1], name)
-        terms = [Mux(bit, word, 0) << place for place, bit in enumerate(factor)]
-        terms[-1] = -terms[-1]
-        sums = [
-            registered(m, sum(terms[first : first + 4]), f"{name}_{first}")
-            for first in range(0, len(terms), 4)
-        ]
-        bits = len(word) + len(factor)
-        return registered(m, reduce(operator.add, sums)[:bits].as_signed(), name)
+def fields_of(message: data.View) -> dict[str, Any]:
+    """A message's fields by name, with each word as a list of its parts."""
+    fields = {name: message[name] for name, _ in message.shape()}
+    return {name: f if isinstance(f, Value) else list(f) for name, f in fields.items()}
 
 
 class Pipeline:
-    """Named values. Reading one as an attribute gives it delayed to the present stage.
+    """Named values that move on one stage a clock. Only `valid` is reset.
 
-    A value may be a list, as the parts of an I/Q word are. Only `valid` is reset. Reading adds
-    registers, so it must not happen inside an `If`.
+    A value may be a list, as the parts of an I/Q word are. This gives `a + b + c` in two clocks:
+
+        p = Pipeline(m, a=a, b=b, c=c)
+        p.step(total=p.now("a") + p.now("b"))
+        p.step(total=p.now("total") + p.now("c"))
     """
 
     def __init__(self, m: Module, **values: Any) -> None:
@@ -76,15 +57,30 @@ class Pipeline:
         self._values: dict[str, tuple[int, Any]] = {}
         self.put(**values)
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in self._values:
-            raise AttributeError(name)
+    @property
+    def delay(self) -> int:
+        """Clocks from the first stage to the present one."""
+        return self._stage
+
+    def now(self, name: str) -> Any:
+        """Delay a value to the present stage. This adds registers, so call it outside any `If`."""
         stage, value = self._values[name]
         assert stage <= self._stage, f"{name} is not ready"
         for later in range(stage + 1, self._stage + 1):
             value = self._register(value, f"{name}_{later}", reset=name == "valid")
         self._values[name] = self._stage, value
         return value
+
+    def wait(self, clocks: int) -> None:
+        """Move on this many stages, as for a RAM's or a multiplier's result."""
+        self._stage += clocks
+
+    def send(self, message: data.View, **others: Any) -> None:
+        """Drive each field of a message from `others`, or else from the value of its name."""
+        for name, field in fields_of(message).items():
+            value = others[name] if name in others else self.now(name)
+            pairs = zip(field, value, strict=True) if isinstance(field, list) else [(field, value)]
+            self._m.d.comb += [target.eq(part) for target, part in pairs]
 
     def put(self, clocks: int = 0, /, **values: Any) -> None:
         """Name values that are right `clocks` stages after this one."""
@@ -96,14 +92,14 @@ class Pipeline:
         for name, value in values.items():
             self.put(**{name: self._register(value, f"{name}_{self._stage}", name == "valid")})
 
-    def gather(self, name: str, term: Any, bits: int, combine: Any = operator.add) -> None:
+    def accumulate(self, name: str, term: Any, bits: int, combine: Any = operator.add) -> None:
         """Combine a term of each element of a pass. The result comes a stage after `last`.
 
         A pass may have gaps between its elements.
         """
         running = Signal(bits, name=f"{name}_running")
         combined = combine(running, term)[:bits]
-        valid, following = self.valid, Mux(self.last, 0, combined)
+        valid, following = self.now("valid"), Mux(self.now("last"), 0, combined)
         with self._m.If(valid):
             self._m.d.sync += running.eq(following)
         self.put(1, **{name: registered(self._m, combined, f"{name}_total")})

@@ -6,12 +6,12 @@ from amaranth.hdl import Array, Cat, Const, Module, Mux, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from sparserx.hdl.core.messages import Messages, send
-from sparserx.hdl.core.pipeline import Multipliers, Pipeline, any_of, clip, level_term
-from sparserx.hdl.core.shape import CoreShape
+from sparserx.hdl.core.pipeline import Pipeline, any_of, clip, level_term
+from sparserx.hdl.core.shape import CoreShape, Messages
 from sparserx.hdl.core.stores import Stores
-from sparserx.hdl.queue import Queue
-from sparserx.hdl.timing import count
+from sparserx.hdl.multipliers import Multipliers
+from sparserx.hdl.primitives import count
+from sparserx.hdl.streams import Queue
 from sparserx.model.design.arithmetic import round_shift
 from sparserx.model.design.core import WEIGHT_SHIFT
 from sparserx.model.status import Status
@@ -33,12 +33,16 @@ def _frame_counters(m: Module, shape: CoreShape, words: int, step: Any) -> dict[
 class Loader(wiring.Component):
     """Writes each frame into a free slot, at a word a clock, and measures its level.
 
+        word = saturate(round(input / 2**input_shift)), and level = log(sum of |I| + |Q|)
+
     Ports:
-        i: whole frames.
-        freed: a pulse for each frame that has left its slot.
-        input, start: for each engine.
-        empty: no slot holds a frame.
+        i (in, parts x `input_bits`): whole frames.
+        freed (in, 1): a pulse for each frame that has left its slot.
+        input, start (out, `Messages`): for each engine. `start` is `delay` after the last word.
+        empty (out, 1): no slot holds a frame.
     """
+
+    delay = 7
 
     def __init__(self, shape: CoreShape, layout: data.StructLayout) -> None:
         self._shape, messages = shape, Messages(shape)
@@ -59,7 +63,7 @@ class Loader(wiring.Component):
         takes, slots = self.i.valid & self.i.ready, shape.engines * shape.slots
         p = Pipeline(m, valid=takes, **_frame_counters(m, shape, core.inputs, takes))
         used, full = Signal(range(slots + 1)), Signal()
-        fills = takes & p.last
+        fills = takes & p.now("last")
         with m.If(fills != self.freed):
             m.d.sync += [
                 used.eq(Mux(fills, used + 1, used - 1)),
@@ -68,36 +72,40 @@ class Loader(wiring.Component):
         m.d.comb += [self.i.ready.eq(~full), self.empty.eq(used == 0)]
 
         p.step(word=list(self.i.p.data[0]), status=self.i.p.status)
-        p.step(word=[round_shift(part, core.input_shift) for part in p.word])
-        word, saturated = clip(p.word, core.word_bits)
+        p.step(word=[round_shift(part, core.input_shift) for part in p.now("word")])
+        word, saturated = clip(p.now("word"), core.word_bits)
         p.step(word=word, saturated=saturated)
         for number, port in enumerate(self.input):
-            send(m, port, p, valid=p.valid & (p.engine == number))
-        p.gather("saturated", p.saturated, 1, lambda a, b: a | b)
-        p.step(term=level_term(p.word))
-        p.gather("level", p.term, core.word_bits + shape.index_bits + core.parts)
+            p.send(port, valid=p.now("valid") & (p.now("engine") == number))
+        p.accumulate("saturated", p.now("saturated"), 1, lambda a, b: a | b)
+        p.step(term=level_term(p.now("word")))
+        p.accumulate("level", p.now("term"), core.word_bits + shape.index_bits + core.parts)
         p.step(
-            valid=p.valid & p.last, status=p.status | Mux(p.saturated, Status.SATURATED.value, 0)
+            valid=p.now("valid") & p.now("last"),
+            status=p.now("status") | Mux(p.now("saturated"), Status.SATURATED.value, 0),
         )
-        p.logarithm("level", p.level)
-        p.step()
-        p.step()
+        p.logarithm("level", p.now("level"))
+        p.wait(2)
+        assert p.delay == self.delay
         for number, start in enumerate(self.start):
-            send(m, start.p, p)
-            m.d.comb += start.valid.eq(p.valid & (p.engine == number))
+            p.send(start.p)
+            m.d.comb += start.valid.eq(p.now("valid") & (p.now("engine") == number))
         return m
 
 
 class Unloader(wiring.Component):
     """Reads finished frames out, at a word a clock, and weights each position.
 
+        word[n] = round(estimate[n] * weight[n] / 2**WEIGHT_SHIFT)
+
     Ports:
-        finished, result, status: from each engine. The last two follow `address` by a clock.
-        address: a position, then a slot.
-        freed: a pulse for each frame that has been read.
-        o: every position of every frame. If its layout has an index, zeros are left out, except
-            at the last position, which ends the frame.
-        empty: no word is on its way out.
+        finished (in, 1 an engine): a pulse for each finished frame.
+        address (out, `index_bits + slot_bits`): a position, then a slot.
+        result (in, parts x `word_bits`), status (in, 4): from each engine, a clock after `address`.
+        freed (out, 1): a pulse for each frame that has been read.
+        o (out, parts x `word_bits`): every position, `delay` after it is read. If the layout has an
+            index, zeros are left out, except at the last position, which ends the frame.
+        empty (out, 1): no word is on its way out.
     """
 
     def __init__(
@@ -117,52 +125,75 @@ class Unloader(wiring.Component):
             }
         )
 
+    @staticmethod
+    def delay(weighted: bool, indexed: bool) -> int:
+        return 4 + 3 * weighted + indexed + Queue.delay
+
     def elaborate(self, platform: object) -> Module:
         m = Module()
         shape, core = self._shape, self._shape.core
         dropped = Signal()
         p = self._read(m, dropped)
-        p.step(index=p.index | Const(0, shape.index_bits))
-        m.d.comb += [self.address.eq(Cat(p.index, p.slot)), self.freed.eq(p.valid & p.last)]
+        p.step(index=p.now("index") | Const(0, shape.index_bits))
+        m.d.comb += [
+            self.address.eq(Cat(p.now("index"), p.now("slot"))),
+            self.freed.eq(p.now("valid") & p.now("last")),
+        ]
         p.put(1, words=[list(word) for word in self.result], statuses=list(self.status))
-        p.step()
+        p.wait(1)
         if shape.weighted:
-            p.put(1, weight=self._stores.read(m, "weights", p.index)[0])
-        p.step()
-        parts = [Array(choices)[p.engine] for choices in zip(*p.words, strict=True)]
-        p.step(word=[part.as_signed() for part in parts], status=Array(p.statuses)[p.engine])
+            p.put(1, weight=self._stores.read(m, "weights", p.now("index"))[0])
+        p.wait(1)
+        parts = [Array(choices)[p.now("engine")] for choices in zip(*p.now("words"), strict=True)]
+        p.step(
+            word=[part.as_signed() for part in parts],
+            status=Array(p.now("statuses"))[p.now("engine")],
+        )
         if shape.weighted:
             product = self._multipliers.product
-            p.put(2, word=[product(m, w, p.weight, f"weighted_{n}") for n, w in enumerate(p.word)])
-            p.step()
-            p.step()
-            p.step(word=[round_shift(part, WEIGHT_SHIFT)[: core.word_bits] for part in p.word])
+            p.put(
+                2,
+                word=[
+                    product(m, w, p.now("weight"), f"weighted_{n}")
+                    for n, w in enumerate(p.now("word"))
+                ],
+            )
+            p.wait(2)
+            p.step(
+                word=[round_shift(part, WEIGHT_SHIFT)[: core.word_bits] for part in p.now("word")]
+            )
 
         if len(self.o.p.index):
-            wanted = p.last | Cat(p.word).any()
-            m.d.sync += dropped.eq(p.valid & ~wanted)
-            p.step(valid=p.valid & wanted)
+            wanted = p.now("last") | Cat(p.now("word")).any()
+            m.d.sync += dropped.eq(p.now("valid") & ~wanted)
+            p.step(valid=p.now("valid") & wanted)
 
+        assert p.delay + Queue.delay == self.delay(shape.weighted, len(self.o.p.index) > 0)
         m.submodules.queue = queue = Queue(self.o.p.shape(), _QUEUED_WORDS)
         beat = queue.i.p
-        m.d.comb += [beat.data.eq(Cat(p.word)), beat.index.eq(p.index), beat.last.eq(p.last)]
-        m.d.comb += [beat.status.eq(Mux(p.last, p.status, 0)), queue.i.valid.eq(p.valid)]
+        m.d.comb += [
+            beat.data.eq(Cat(p.now("word"))),
+            beat.index.eq(p.now("index")),
+            beat.last.eq(p.now("last")),
+        ]
+        m.d.comb += [
+            beat.status.eq(Mux(p.now("last"), p.now("status"), 0)),
+            queue.i.valid.eq(p.now("valid")),
+        ]
         wiring.connect(m, queue.o, wiring.flipped(self.o))
         return m
 
     def _read(self, m: Module, dropped: Signal) -> Pipeline:
-        """Reads a word whenever the oldest frame has finished and the queue will have room."""
+        """Reads a word whenever the oldest frame has finished and the queue will have space."""
         shape = self._shape
         reads, left = Signal(), Signal()
         p = Pipeline(m, valid=reads, **_frame_counters(m, shape, shape.core.positions, reads))
         ready = []
         for number, finished in enumerate(self.finished):
-            waiting, any_waiting = (
-                Signal(range(shape.slots + 1), name=f"waiting_{number}"),
-                Signal(),
-            )
-            turn = p.engine == number
-            with m.If(finished != (reads & p.last & turn)):
+            waiting = Signal(range(shape.slots + 1), name=f"waiting_{number}")
+            any_waiting = Signal()
+            turn = p.now("engine") == number
+            with m.If(finished != (reads & p.now("last") & turn)):
                 m.d.sync += waiting.eq(Mux(finished, waiting + 1, waiting - 1))
                 m.d.sync += any_waiting.eq(finished | (waiting != 1))
             ready.append(turn & any_waiting)

@@ -6,10 +6,10 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from sparserx.hdl.core.messages import Messages, fields_of, send
-from sparserx.hdl.core.pipeline import Multipliers, Pipeline, clip
-from sparserx.hdl.core.shape import MODEL, TRANSFORM, CoreShape
+from sparserx.hdl.core.pipeline import Pipeline, clip, fields_of
+from sparserx.hdl.core.shape import MODEL, TRANSFORM, CoreShape, Messages
 from sparserx.hdl.core.stores import TABLES, Ram, Stores
+from sparserx.hdl.multipliers import Multipliers
 from sparserx.model.design.arithmetic import round_shift, signed_bits
 from sparserx.model.design.core import MAX_TABLE_SHIFT
 
@@ -26,15 +26,17 @@ def _for_table(table: Value, choices: list[Any]) -> Value:
 class Product(wiring.Component):
     """Multiplies a table by a list, one block of `lanes` rows at a time, with no gap between jobs.
 
+        element[row] = saturate(round(sum over the list of table[row][index] * word / 2**shift))
+
     A block takes a clock for each listed word, and at least `lanes` clocks, in which the block
     before it leaves row by row. A `transform` pass stores its result, and a `model` pass gives
     what is left of that.
 
     Ports:
-        job: the passes to make.
-        input: writes a slot's input words, the list of its `transform` pass.
-        entry: writes the lists of the other passes.
-        element: the rounded rows of each pass, in order.
+        job (in, `Messages`): the passes to make.
+        input (in, `Messages`): writes a slot's input words, the list of its `transform` pass.
+        entry (in, `Messages`): writes the lists of the other passes.
+        element (out, `Messages`): rows of parts x `word_bits`, one a clock, after `delay`.
     """
 
     def __init__(self, shape: CoreShape, stores: Stores, multipliers: Multipliers) -> None:
@@ -49,6 +51,12 @@ class Product(wiring.Component):
             }
         )
 
+    @staticmethod
+    def delay(parts: int, reloadable: bool) -> int:
+        """Clocks from a block's last listed word to its first row."""
+        fetch, multiply, drain, shift, finish = 7, 1 + parts, 1, 3 if reloadable else 1, 4
+        return fetch + multiply + drain + shift + finish
+
     def elaborate(self, platform: object) -> Module:
         m = Module()
         p = self._scan(m)
@@ -56,7 +64,10 @@ class Product(wiring.Component):
         sums = self._accumulate(m, p)
         rows = self._drain(m, p, sums)
         self._finish(m, rows)
-        send(m, self.element, rows)
+        assert p.delay + 1 + rows.delay == self.delay(
+            self._shape.core.parts, self._shape.reloadable
+        )
+        rows.send(self.element)
         return m
 
     def _scan(self, m: Module) -> Pipeline:
@@ -107,37 +118,40 @@ class Product(wiring.Component):
 
         p.put(
             1,
-            input=inputs.read(Cat(p.place, p.slot)),
-            entry=lists.read(Cat(p.place, p.half, p.slot)),
+            input=inputs.read(Cat(p.now("place"), p.now("slot"))),
+            entry=lists.read(Cat(p.now("place"), p.now("half"), p.now("slot"))),
         )
-        p.step()
-        p.step()
-        sources = zip([p.place, *p.input], p.entry, strict=True)
-        column, *word = (Mux(p.listed, Mux(p.table == TRANSFORM, *pair), 0) for pair in sources)
+        p.wait(2)
+        sources = zip([p.now("place"), *p.now("input")], p.now("entry"), strict=True)
+        column, *word = (
+            Mux(p.now("listed"), Mux(p.now("table") == TRANSFORM, *pair), 0) for pair in sources
+        )
         p.step(column=column, word=[part[: shape.core.word_bits].as_signed() for part in word])
-        p.step(address=(p.base + p.column)[: len(p.base)])
+        p.step(address=(p.now("base") + p.now("column"))[: len(p.now("base"))])
         names = TABLES[: len(shape.rows)]
-        p.put(1, columns=[self._stores.read(m, name, p.address) for name in names])
-        p.step()
-        p.step()
+        p.put(1, columns=[self._stores.read(m, name, p.now("address")) for name in names])
+        p.wait(2)
         # This stage is only for the distance between the RAMs and the multipliers.
-        p.step(factors=[_for_table(p.table, list(row)) for row in zip(*p.columns, strict=True)])
+        p.step(
+            factors=[
+                _for_table(p.now("table"), list(row)) for row in zip(*p.now("columns"), strict=True)
+            ]
+        )
 
     def _accumulate(self, m: Module, p: Pipeline) -> list[list[Value]]:
         """Each lane's exact sum so far."""
         shape, core = self._shape, self._shape.core
         products = []
         for lane in range(shape.lanes):
-            factor = p.factors[lane * core.parts : (lane + 1) * core.parts]
-            pairs = enumerate((a, b) for a in p.word for b in factor)
+            factor = p.now("factors")[lane * core.parts : (lane + 1) * core.parts]
+            pairs = enumerate((a, b) for a in p.now("word") for b in factor)
             products.append(
                 [self._multipliers.product(m, *ab, f"lane_{lane}_{n}") for n, ab in pairs]
             )
         p.put(2, products=products)
-        p.step()
-        p.step()
+        p.wait(2)
         if core.parts == 2:
-            p.step(products=[[ii - qq, iq + qi] for ii, iq, qi, qq in p.products])
+            p.step(products=[[ii - qq, iq + qi] for ii, iq, qi, qq in p.now("products")])
 
         if shape.reloadable:
             row_sum = max(shape.columns) * core.parts << max(shape.table_bits()) - 1
@@ -145,13 +159,13 @@ class Product(wiring.Component):
             row_sum = max(int(abs(table.values).sum(axis=(1, 2)).max()) for table in core.tables)
         bits = signed_bits(row_sum << core.word_bits - 1)
         sums = []
-        for lane, parts in enumerate(p.products):
+        for lane, parts in enumerate(p.now("products")):
             totals = [Signal(signed(bits), reset_less=True, name=f"sum_{lane}") for _ in parts]
             sums.append(
                 [(t + part)[:bits].as_signed() for t, part in zip(totals, parts, strict=True)]
             )
             for total, following in zip(totals, sums[-1], strict=True):
-                m.d.sync += total.eq(Mux(p.block_ends | ~p.valid, 0, following))
+                m.d.sync += total.eq(Mux(p.now("block_ends") | ~p.now("valid"), 0, following))
         return sums
 
     def _drain(self, m: Module, p: Pipeline, sums: list[list[Value]]) -> Pipeline:
@@ -160,7 +174,7 @@ class Product(wiring.Component):
         chain = [
             [Signal(part.shape(), reset_less=True, name="row") for part in lane] for lane in sums
         ]
-        context, first_block = (p.slot, p.table, p.half), p.first_block
+        context, first_block = (p.now("slot"), p.now("table"), p.now("half")), p.now("first_block")
         slot, table, half = (Signal.like(field, reset_less=True) for field in context)
         index = Signal(shape.index_bits, reset_less=True)
         left = Signal(range(shape.lanes + 1))
@@ -170,7 +184,7 @@ class Product(wiring.Component):
         m.d.sync += Cat(chain[:-1]).eq(Cat(chain[1:]))
         with m.If(valid):
             m.d.sync += [left.eq(Mux(last, 0, left - 1)), index.eq(index + 1)]
-        with m.If(p.valid & p.block_ends):
+        with m.If(p.now("valid") & p.now("block_ends")):
             m.d.sync += Cat(chain).eq(Cat(sums))
             m.d.sync += [left.eq(shape.lanes), Cat(slot, table, half).eq(Cat(context))]
             with m.If(first_block):
@@ -187,23 +201,29 @@ class Product(wiring.Component):
         if shape.reloadable:
             settings, longest = self._stores.settings(m), MAX_TABLE_SHIFT
             loaded = [settings[f"{name}_shift"] for name in TABLES[: len(shifts)]]
-            p.step(lift=~_for_table(p.table, loaded))
-            p.step(word=[part << p.lift[:3] for part in p.word])
-            p.step(word=[part << Cat(Const(0, 3), p.lift[3:]) for part in p.word])
+            p.step(left_shift=~_for_table(p.now("table"), loaded))
+            p.step(word=[part << p.now("left_shift")[:3] for part in p.now("word")])
+            p.step(
+                word=[part << Cat(Const(0, 3), p.now("left_shift")[3:]) for part in p.now("word")]
+            )
         else:
             longest = max(shifts)
-            lifted = [[part << longest - shift for shift in shifts] for part in p.word]
-            p.step(word=[_for_table(p.table, choices) for choices in lifted])
+            shifted = [[part << longest - shift for shift in shifts] for part in p.now("word")]
+            p.step(word=[_for_table(p.now("table"), choices) for choices in shifted])
 
         targets = Ram(
             m, "targets", [signed(bits)] * shape.core.parts, shape.index_bits + shape.slot_bits
         )
-        p.put(1, target=targets.read(Cat(p.index, p.slot)))
-        p.step(word=[round_shift(part, longest) for part in p.word])
-        word, saturated = clip(p.word, bits)
+        p.put(1, target=targets.read(Cat(p.now("index"), p.now("slot"))))
+        p.step(word=[round_shift(part, longest) for part in p.now("word")])
+        word, saturated = clip(p.now("word"), bits)
         p.step(word=word, saturated=saturated)
-        targets.write(Cat(p.index, p.slot), p.word, p.valid & (p.table == TRANSFORM))
-        pairs = zip(p.target, p.word, strict=True)
-        p.step(word=[Mux(p.table == MODEL, target - part, part) for target, part in pairs])
-        word, saturated = clip(p.word, bits)
-        p.step(word=word, saturated=p.saturated | saturated)
+        targets.write(
+            Cat(p.now("index"), p.now("slot")),
+            p.now("word"),
+            p.now("valid") & (p.now("table") == TRANSFORM),
+        )
+        pairs = zip(p.now("target"), p.now("word"), strict=True)
+        p.step(word=[Mux(p.now("table") == MODEL, target - part, part) for target, part in pairs])
+        word, saturated = clip(p.now("word"), bits)
+        p.step(word=word, saturated=p.now("saturated") | saturated)

@@ -1,24 +1,25 @@
-"""Spends a budget of multipliers on lanes, frames in flight and copies of the engine."""
+"""A core's lanes, frames in flight and engines, its timing, and the messages of that shape."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Self
 
+from amaranth.hdl import signed
+from amaranth.lib import data
 from amaranth.utils import ceil_log2
 
-from sparserx.hdl.core.pipeline import multiplier_cost
+from sparserx.hdl.multipliers import multiplier_cost
 from sparserx.model.design import Core
-from sparserx.model.design.arithmetic import MULTIPLIER_BITS
+from sparserx.model.design.arithmetic import LOG_BITS, MULTIPLIER_BITS
+from sparserx.model.design.core import COEFFICIENT_BITS, MAX_CURVES
+from sparserx.model.status import Status
 
-__all__ = ["BACK", "MODEL", "TRANSFORM", "CoreShape"]
+__all__ = ["BACK", "MODEL", "TRANSFORM", "CoreShape", "Messages"]
 
 TRANSFORM, MODEL, BACK = range(3)
 """The tables, in the order of `Core.tables`. A pass multiplies a list of words by one of them."""
 
-PASS_LATENCY = 56
-"""At most this many clocks lie between a pass's last product and the next pass of its frame."""
-_PORT_LATENCY = 32
 _DEFAULT_MULTIPLIERS = 24
 _TYPICAL_ITERATIONS = 12
 _MOST_SLOTS = 16
@@ -33,17 +34,20 @@ class CoreShape:
     """Everything about a core's hardware that changes no output bit."""
 
     core: Core
+    pass_delay: int
+    """Clocks from a pass's last product to the next pass of its frame."""
+    port_delay: int
+    """Clocks that a frame spends on its way in and out, beyond one for each word."""
     lanes: int = 1
     """Rows of a table that an engine multiplies at once."""
     engines: int = 1
     budget: int = 0
     reloadable: bool = False
 
-    @classmethod
-    def fastest(cls, core: Core, multipliers: int | None, *, reloadable: bool = False) -> Self:
+    def fastest(self, multipliers: int | None) -> Self:
         """The smallest shape within 3% of the fastest. With no budget given, it has one engine."""
-        budget = _DEFAULT_MULTIPLIERS * core.parts if multipliers is None else multipliers
-        least = cls(core, budget=budget, reloadable=reloadable)
+        budget = _DEFAULT_MULTIPLIERS * self.core.parts if multipliers is None else multipliers
+        least = replace(self, lanes=1, engines=1, budget=budget)
         rams = least.stored_bits / _BLOCK_RAM_BITS + _STATE_RAMS
         copies = 1 if multipliers is None else max(int(budget * _RAMS_PER_MULTIPLIER / rams), 1)
         shapes = [least]
@@ -52,9 +56,9 @@ class CoreShape:
             if shape.wanted_multipliers <= budget:
                 shapes.append(shape)
         # A reloadable shape must not depend on what was learned.
-        iterations = (
-            _TYPICAL_ITERATIONS if reloadable else min(core.iterations, _TYPICAL_ITERATIONS)
-        )
+        iterations = _TYPICAL_ITERATIONS
+        if not self.reloadable:
+            iterations = min(self.core.iterations, iterations)
         cycles = [shape.cycles(iterations) for shape in shapes]
         fast = [shape for shape, c in zip(shapes, cycles, strict=True) if c <= 1.03 * min(cycles)]
         return min(fast, key=lambda shape: shape.wanted_multipliers)
@@ -78,7 +82,7 @@ class CoreShape:
         return sorted({-(-rows // blocks) for rows in self.rows for blocks in range(1, rows + 1)})
 
     def table_bits(self, core: Core | None = None) -> list[int]:
-        """Reloadable tables have room for any design that needs no longer multipliers."""
+        """Reloadable tables have space for any design that needs no longer multipliers."""
         found = [table.bits for table in (core or self.core).tables]
         return [max(MULTIPLIER_BITS, bits) for bits in found] if self.reloadable else found
 
@@ -133,7 +137,7 @@ class CoreShape:
         """Frames in an engine at once: enough that others fill the latency of each."""
         passes = self._passes(8, self._typical_listed)
         busy = sum(times * clocks for times, clocks in passes)
-        idle = PASS_LATENCY * sum(times for times, _ in passes) + self._port_cycles
+        idle = self.pass_delay * sum(times for times, _ in passes) + self._port_cycles
         if idle <= busy / 10 and self.engines == 1:
             return 1
         return min(1 << ceil_log2(2 + idle // busy + (idle > busy / 3)), _MOST_SLOTS)
@@ -144,19 +148,63 @@ class CoreShape:
 
     @property
     def _port_cycles(self) -> int:
-        return self.core.inputs + self.core.positions + _PORT_LATENCY
+        return self.core.inputs + self.core.positions + self.port_delay
 
-    def latency(self, iterations: int, listed: int) -> int:
-        """Clocks from a frame's first word in to its last word out, with every slot busy."""
-        passes = self._passes(iterations, listed)
+    @property
+    def worst_case_latency(self) -> int:
+        """The most clocks from a frame's first word in to its last out, with every slot busy."""
+        passes = self._passes(self.core.iterations, self.core.positions)
         others = (self.slots - 1) * max(clocks for _, clocks in passes)
-        turns = sum(times * (clocks + max(PASS_LATENCY, others)) for times, clocks in passes)
+        turns = sum(times * (clocks + max(self.pass_delay, others)) for times, clocks in passes)
         return turns + self._port_cycles
 
-    def cycles(self, iterations: int, listed: int | None = None) -> int:
-        """Clocks a frame, sustained, for frames of this many iterations and non-zero words."""
-        passes = self._passes(iterations, listed or self._typical_listed)
+    def cycles(self, iterations: int) -> int:
+        """Clocks a frame, sustained, for sparse frames of this many iterations."""
+        passes = self._passes(iterations, self._typical_listed)
         busy = sum(times * clocks for times, clocks in passes)
-        alone = busy + PASS_LATENCY * sum(times for times, _ in passes) + self._port_cycles
+        alone = busy + self.pass_delay * sum(times for times, _ in passes) + self._port_cycles
         engine = max(busy, -(-alone // self.slots))
         return max(-(-engine // self.engines), self.core.inputs, self.core.positions)
+
+    @property
+    def worst_case_cycles(self) -> int:
+        """Frames this many clocks apart are never held up, however hard they are."""
+        shared = -(-self.worst_case_latency // (self.slots * self.engines))
+        return max(shared, self.core.inputs, self.core.positions)
+
+
+class Messages:
+    """What an engine's parts tell each other. A message with a `valid` field cannot be held up."""
+
+    def __init__(self, shape: CoreShape) -> None:
+        slot, index = shape.slot_bits, shape.index_bits
+        count = range(max(*shape.columns, shape.lanes) + 1)
+        word = data.ArrayLayout(signed(shape.core.word_bits), shape.core.parts)
+        coefficient = signed(COEFFICIENT_BITS)
+        a_pass = {"slot": slot, "table": 2, "half": 1}
+
+        self.input = data.StructLayout({"valid": 1, "slot": slot, "index": index, "word": word})
+        """A word of a frame that is being loaded."""
+        self.start = data.StructLayout({"slot": slot, "level": LOG_BITS, "status": len(Status)})
+        """A frame has been loaded."""
+        self.job = data.StructLayout({**a_pass, "count": count, "clocks": count})
+        """A pass over the `count` words in one `half` of a slot's list, taking `clocks` a block."""
+        self.element = data.StructLayout(
+            {"valid": 1, **a_pass, "index": index, "last": 1, "word": word, "saturated": 1}
+        )
+        """One row of a pass's result."""
+        self.entry = data.StructLayout(
+            {"valid": 1, "slot": slot, "half": 1, "place": index, "index": index, "word": word}
+        )
+        """A non-zero word for the next pass's list."""
+        self.setup = data.StructLayout(
+            {"valid": 1, "slot": slot, "first": 1}
+            | dict.fromkeys(["rate", "decay", "carry"], coefficient)
+            | {"threshold": signed(LOG_BITS + 3), "curve": range(MAX_CURVES)}
+        )
+        """A slot's next step. `threshold` is the logarithm at which its gain curve starts."""
+        self.summary = data.StructLayout(
+            {"valid": 1, **a_pass, "count": count, "echoes": count, "saturated": 1}
+            | dict.fromkeys(["level", "moved", "peak"], LOG_BITS)
+        )
+        """A pass has ended."""

@@ -9,18 +9,20 @@ from amaranth.lib import data
 from amaranth.utils import ceil_log2
 
 from sparserx.hdl.core.shape import CoreShape
-from sparserx.hdl.load import loaded, loads
-from sparserx.hdl.ram import add_ram
+from sparserx.hdl.primitives import add_ram
+from sparserx.hdl.reload import loaded, loads
 from sparserx.model.arrays import IntArray
 from sparserx.model.design import Core
 from sparserx.model.design.arithmetic import LOG_BITS
-from sparserx.model.design.core import CURVE_ENTRIES, GAIN_BITS, MAX_CURVES, WEIGHT_SHIFT, FixedStep
+from sparserx.model.design.core import CURVE_ENTRIES, GAIN_BITS, MAX_CURVES, WEIGHT_SHIFT
 from sparserx.model.design.schedule import MAX_STEPS
 
 __all__ = ["STEP", "TABLES", "Ram", "Stores"]
 
 TABLES = ("transform", "model", "back")
-STEP = data.StructLayout(dict.fromkeys(FixedStep.model_fields, signed(LOG_BITS + 1)))
+_STEP_FIELDS = "rate", "decay", "carry", "width", "floor", "curve", "from_peak", "patience", "times"
+"""Of a `FixedStep`, lowest first. Users load words in this order, so it must not change."""
+STEP = data.StructLayout(dict.fromkeys(_STEP_FIELDS, signed(LOG_BITS + 1)))
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,9 @@ def _contents(shape: CoreShape, core: Core) -> dict[str, _Contents]:
         padded = np.pad(table.values, [(0, -len(table.values) % shape.lanes), (0, 0), (0, 0)])
         blocks = padded.reshape(-1, shape.lanes, *padded.shape[1:]).swapaxes(1, 2)
         contents[name] = _Contents(blocks.reshape(-1, shape.lanes * core.parts), bits)
-    steps = np.array([list(step.model_dump().values()) for step in core.steps], np.int64)
+    steps = np.array(
+        [[getattr(step, name) for name in _STEP_FIELDS] for step in core.steps], np.int64
+    )
     curves = core.curves.reshape(-1, 1)
     if shape.reloadable:
         steps = np.pad(steps, [(0, MAX_STEPS - len(steps)), (0, 0)])

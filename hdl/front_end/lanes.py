@@ -9,7 +9,8 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from sparserx.hdl.front_end.shape import FrontEndShape
-from sparserx.hdl.timing import delay_line, held, kept_copy, registered
+from sparserx.hdl.multipliers import Multipliers
+from sparserx.hdl.primitives import delay_line, held, kept_copy, registered
 
 __all__ = ["Lanes"]
 
@@ -19,24 +20,25 @@ _LUT_INPUTS = 4
 class Lanes(wiring.Component):
     """Sums tap times sample in each lane. It never stalls, and `clear` is its only reset.
 
+        sum[l] = sum over a pass's samples n of taps[l][n] * sample[n]
+
     Samples move one lane a clock, so no signal fans out and the lanes finish in turn. A lane
     shows its sum for one clock and zero otherwise, so a tree of ORs collects the sums in order.
-    Lane `l`'s is on `sum`, `lane_latency + l` clocks after the last sample.
+    Lane `l`'s is on `sum`, `lane_delay + l` clocks after the last sample.
 
     With one-bit taps, a lane adds only the samples that meet +1, which needs no negation. Twice
     that, less the sum of all the samples, is the result. The last sample is added
     after the tree, so that each adder feeds one register and shares its logic cell.
 
     Ports:
-        sample: the parts of an offset-free sample, and zero between samples.
-        clear: the sample is the last of its pass.
-        taps: one for each lane, when the sample reaches that lane.
-        sum: the parts of an exact sum.
+        sample (in, parts x `shape.sample`): a code less the offset, and zero between samples.
+        clear (in, 1): the sample is the last of its pass.
+        taps (in, lanes x parts x `tap_bits`): each lane's, when the sample reaches that lane.
+        sum (out, parts x `sum_bits`): an exact sum.
     """
 
-    def __init__(self, shape: FrontEndShape, channel: int) -> None:
-        self._shape = shape
-        self._hard_products = shape.hard_products - channel * shape.lanes * shape.design.parts**2
+    def __init__(self, shape: FrontEndShape, multipliers: Multipliers) -> None:
+        self._shape, self._multipliers = shape, multipliers
         self._signs = shape.design.tap_bits == 1
         parts = shape.design.parts
         super().__init__(
@@ -51,11 +53,7 @@ class Lanes(wiring.Component):
     def _times(self, tap: Value, sample: Value) -> Value:
         if self._signs:
             return Mux(tap, Const(0, sample.shape()), sample)
-        if self._hard_products > 0:
-            self._hard_products -= 1
-            return tap * sample
-        rows = [Mux(bit, sample, 0).shift_left(place) for place, bit in enumerate(tap)]
-        return (sum(rows[1:-1], rows[0]) - rows[-1])[: len(tap) + len(sample)].as_signed()
+        return self._multipliers.combinational(sample, tap)
 
     def _product(self, m: Module, tap: Any, sample: Any, name: str) -> list[Value]:
         """The parts of a product, as many clocks later as there are parts."""
@@ -81,7 +79,7 @@ class Lanes(wiring.Component):
     def _collect(self, m: Module, words: list[Any], blanks: list[Value], name: str) -> Value:
         """Each lane's word in turn, from the one clock in which that lane is not blank."""
         words = [
-            registered(m, Mux(blank, 0, word), f"{name}_shown_{lane}")
+            registered(m, Mux(blank, 0, word), f"{name}_selected_{lane}")
             for lane, (word, blank) in enumerate(zip(words, blanks, strict=False))
         ]
         for level in range(self._shape.tree_levels):

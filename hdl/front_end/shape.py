@@ -8,9 +8,9 @@ from amaranth.hdl import Shape, signed
 from amaranth.lib import data
 from amaranth.utils import ceil_log2
 
+from sparserx.hdl.multipliers import multiplier_cost
 from sparserx.model.arrays import IntArray
 from sparserx.model.design import FrontEnd
-from sparserx.model.design.arithmetic import MULTIPLIER_BITS
 from sparserx.model.errors import InputError
 
 __all__ = ["FrontEndShape"]
@@ -80,21 +80,13 @@ class FrontEndShape:
         return max(self.design.shift, useful if self.reloadable else 0)
 
     @property
-    def _multipliers_a_product(self) -> int:
-        return -(-self.sample.width // MULTIPLIER_BITS)
-
-    @property
-    def hard_products(self) -> int:
-        """How many of the products use multipliers."""
+    def multipliers(self) -> int:
         if self.design.tap_bits <= LONGEST_LOGIC_TAP:
             return 0
+        cost = multiplier_cost(self.sample.width, self.design.tap_bits)
         if self.hard_multipliers is not None:
-            return self.hard_multipliers // self._multipliers_a_product
-        return self.lanes * self.channels * self.design.parts**2
-
-    @property
-    def multipliers(self) -> int:
-        return self.hard_products * self._multipliers_a_product
+            return self.hard_multipliers // cost * cost
+        return self.lanes * self.channels * self.design.parts**2 * cost
 
     @property
     def tree_levels(self) -> int:
@@ -107,7 +99,7 @@ class FrontEndShape:
         return self.passes == 1 and self.multipliers > 0
 
     @property
-    def lane_latency(self) -> int:
+    def lane_delay(self) -> int:
         """Clocks from a pass's last sample at lane 0 to that lane's sum."""
         product = self.copies_operands + self.design.parts
         return product + 1 + self.tree_levels + 2 * (self.design.tap_bits == 1)
@@ -153,13 +145,6 @@ class FrontEndShape:
             "taps": taps.ravel().tolist(),
         }
         return {name: [word % 2**32 for word in words] for name, words in regions.items()}
-
-    @staticmethod
-    def sizes(design: FrontEnd) -> dict[str, int]:
-        """What a reloaded design must share with the one that was built."""
-        frame = {"samples": design.filter.samples, "outputs": design.filter.outputs}
-        words = ["parts", "input_bits", "tap_bits", "output_bits"]
-        return frame | {name: getattr(design, name) for name in words}
 
 
 def stored_taps(design: FrontEnd, lags: IntArray) -> IntArray:

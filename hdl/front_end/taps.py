@@ -7,9 +7,8 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
 
 from sparserx.hdl.front_end.shape import FrontEndShape, stored_taps
-from sparserx.hdl.load import LOAD, loaded, loads
-from sparserx.hdl.ram import add_ram
-from sparserx.hdl.timing import count, delay_line, registered
+from sparserx.hdl.primitives import add_ram, count, delay_line, registered
+from sparserx.hdl.reload import LOAD, loaded, loads
 from sparserx.model.arrays import IntArray
 
 __all__ = ["TapStore"]
@@ -22,20 +21,20 @@ _ROWS_PER_REGISTER = 32
 
 
 class TapStore(wiring.Component):
-    """Gives lane `l` the tap for a sample `latency + l` clocks after that sample's `valid`.
+    """Gives lane `l` the tap for a sample `delay + l` clocks after that sample's `valid`.
 
     A lane needs the taps that the lane before it had `stride` samples ago. So with a short stride
     and one pass, there is one table, and the taps move along a delay line that each frame's end
     sets back to its constants. Otherwise each lane has a table.
 
     Ports:
-        valid: a sample is here.
-        clear: the sample ends a pass, or a reset has just ended.
-        taps: one for each lane.
-        load: writes the tables of a reloadable front end.
+        valid (in, 1): a sample is here.
+        clear (in, 1): the sample ends a pass, or a reset has just ended.
+        taps (out, lanes x parts x `tap_bits`): one for each lane.
+        load (in, `LOAD`): writes the tables of a reloadable front end.
     """
 
-    latency = 3
+    delay = 3
 
     def __init__(self, shape: FrontEndShape) -> None:
         self._shape = shape
@@ -98,7 +97,7 @@ class TapStore(wiring.Component):
         """Each lane's tap leaves from a plain register, which can sit beside its multiplier."""
         shape, stride = self._shape, self._shape.design.filter.stride
         valid, clear = (
-            delay_line(m, flag, self.latency + shape.lanes - 2, flag.name)[self.latency - 1 :]
+            delay_line(m, flag, self.delay + shape.lanes - 2, flag.name)[self.delay - 1 :]
             for flag in (self.valid, self.clear)
         )
         taps = [registered(m, tap, "lane_0")]

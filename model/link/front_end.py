@@ -25,7 +25,7 @@ _SPARE_TAP_BITS = 8
 class FilterStage(Stage):
     """Removes the baseline, filters, and rounds each of a few outputs to a word."""
 
-    block = "sparserx.hdl.front_end.compressor:Compressor"
+    block = "sparserx.hdl.front_end:Compressor"
 
     def encode(self, stream: Stream) -> Stream:
         words, status = run_front_end(self.design.require_front_end(), stream.values)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from sparserx.flow.export import verilog
-from sparserx.flow.frames import output_words
 from sparserx.flow.steps.cosim import cosim
+from sparserx.model import link
 from sparserx.model.decoders.core import run_core
 from sparserx.model.errors import InputError
 from sparserx.model.status import Status
@@ -49,7 +49,7 @@ def test_silence_gives_zeros_and_noise_is_flagged(designed, sharp):
     design = designed("sharp")
     noise = np.random.default_rng(0).integers(-4000, 4000, (1, 198, 1))
     codes = np.concatenate([0 * noise + design.front_end.offset, noise])
-    result = run_core(design.core, *output_words(design, codes))
+    result = run_core(design.core, *link.send(design, codes))
     assert not result.words[0].any()
     assert (result.status & Status.NOT_CONVERGED).tolist() == [0, Status.NOT_CONVERGED]
     assert cosim(sharp.verilog.parent, codes=codes).passed
@@ -98,6 +98,22 @@ def test_comments_and_line_ends_may_change(small):
 def test_broken_hardware_fails_with_the_reason(cli, small, port, value, message):
     edit(small, rf"assign {port} = .*;", f"assign {port} = {value};")
     assert message in cli("cosim", small.parent, *ICARUS, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "muted", "scene"),
+    [
+        ({}, "resets == 4", "reset while working"),
+        ({"trigger": True}, "sparserx_bench.window == 0", "too many pulses"),
+    ],
+)
+def test_hardware_that_falls_silent_in_one_scene_fails(tmp_path, options, muted, scene):
+    path = verilog(random_design(), tmp_path, **options).verilog
+    counter = "integer resets = 0; always @(posedge clk) resets <= resets + rst;"
+    planted = f"{counter} wire sending; assign m_axis_tvalid = sending && !({muted});"
+    edit(path, r"\(m_axis_tvalid\)", "(sending)")
+    edit(path, r"wire m_axis_tvalid;", rf"\g<0> {planted}")
+    assert f"frame 0 never came ({scene})" in cosim(tmp_path, simulator="icarus", frames=4).failure
 
 
 def test_a_stale_build_fails(cli, small):

@@ -7,7 +7,6 @@ import pytest
 
 from sparserx.flow.export import tables, verilog
 from sparserx.flow.export.folder import Build
-from sparserx.flow.export.reloading import regions_for
 from sparserx.model.design import Design
 from sparserx.model.errors import InputError
 from sparserx.sim.toolchain import find_tool
@@ -156,7 +155,7 @@ def test_the_c_header_writes_each_region_where_the_hardware_has_it(tmp_path):
     *results, bus = call("icarus", software, "./driver").split(maxsplit=3)
     assert results == ["1", "2", "0"]
     bus, build = list(map(int, bus.split())), Build.open(tmp_path)
-    for name, words in regions_for(build, other).items():
+    for name, words in build.plan.regions(other).items():
         first = build.manifest.register_map.address(name) // 4
         assert bus[first : first + len(words)] == words
 

@@ -5,7 +5,7 @@ import pytest
 from sparserx.flow.export import verilog
 from sparserx.flow.steps.cosim import cosim
 from sparserx.flow.synth import synth
-from sparserx.flow.synth.timing import trusted_clock
+from sparserx.flow.synth.tools import trusted_clock
 from tests.untrained import random_design, with_taps
 
 

@@ -9,14 +9,11 @@ from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 
 from sparserx.flow.synth.tools import run_yosys
-from sparserx.hdl.beats import beat_layout
 from sparserx.hdl.channels import JoinChannels, SplitChannels
-from sparserx.hdl.frame_buffer import FrameBuffer
-from sparserx.hdl.framer import Framer
+from sparserx.hdl.framing import Framer, RangeGate
 from sparserx.hdl.front_end import Compressor, FrontEndShape
-from sparserx.hdl.queue import Queue
-from sparserx.hdl.timing import registered
-from sparserx.hdl.trigger import RangeGate
+from sparserx.hdl.primitives import registered
+from sparserx.hdl.streams import FrameBuffer, Queue, beat_layout
 from sparserx.model.status import Status
 from tests.untrained import random_design, with_taps
 
@@ -186,7 +183,7 @@ def test_a_gated_frame_is_whole_and_never_meets_a_full_buffer():
     wiring.connect(m, gate.o, buffer.i)
     m.d.comb += [gate.i.p.data.eq(proof.counter(2, proof.source(gate.i))), gate.skip.eq(1)]
     m.d.comb += [gate.trigger.eq(proof.free()), gate.hold.eq(proof.free())]
-    m.d.comb += [gate.room.eq(buffer.room), buffer.o.ready.eq(proof.free())]
+    m.d.comb += [gate.frame_ready.eq(buffer.frame_ready), buffer.o.ready.eq(proof.free())]
     o, beat, following = gate.o, Signal(2), Signal(2)
     with m.If(o.valid):
         m.d.sync += [beat.eq(Mux(o.p.last, 0, beat + 1)), following.eq(Cat(o.p.data) + 1)]
@@ -194,7 +191,7 @@ def test_a_gated_frame_is_whole_and_never_meets_a_full_buffer():
         o.valid, o.ready, o.p.last == (beat == 2), (beat == 0) | (Cat(o.p.data) == following)
     )
     assert (
-        proof.run(cover=proof.ever(~buffer.room) & o.valid & (o.p.status == Status.DROPPED))
+        proof.run(cover=proof.ever(~buffer.frame_ready) & o.valid & (o.p.status == Status.DROPPED))
         == PROVED
     )
 

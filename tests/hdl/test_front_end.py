@@ -49,7 +49,7 @@ def test_any_front_end_is_exact_at_its_stated_rate_and_latency(check, sizes, opt
     plan = Plan(design, HardwareOptions(**options))
     assert export.multipliers <= options.get("multipliers", np.inf)
     assert result.cycles_per_frame_max == export.fold * design.signal.samples
-    assert result.latency_cycles == design.signal.samples + plan.front_end_latency
+    assert result.latency_cycles == design.signal.samples + plan.latency()
 
 
 @settings(max_examples=200)

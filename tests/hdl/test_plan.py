@@ -18,7 +18,7 @@ def plan(design=None, **options):
 def test_a_receiver_keeps_to_its_budget_and_serves_the_front_end_first(budget):
     made = plan(multipliers=budget)
     assert made.multipliers <= budget
-    assert (made.front_end.passes == 1) == (budget >= 11)
+    assert (made.blocks[0].fold == 1) == (budget >= 11)
 
 
 @pytest.mark.parametrize(("budget", "lanes"), [(1, 1), (3, 3), (5, 4), (10, 6), (99, 11)])
@@ -28,19 +28,19 @@ def test_a_front_end_takes_the_fewest_lanes_for_the_fewest_passes(budget, lanes)
 
 @pytest.mark.parametrize(("rate", "passes"), [(100e6, 1), (50.1e6, 1), (25e6, 4), (1e6, 11)])
 def test_a_clock_and_a_sample_rate_set_the_fold(rate, passes):
-    assert plan(clock_mhz=100, sample_rate=rate).front_end.passes == passes
+    assert plan(clock_mhz=100, sample_rate=rate).blocks[0].fold == passes
 
 
 def test_a_capture_gives_its_own_sample_rate():
     design = random_design(**SIZES)
     design = design.replace(adc=design.adc.replace(sample_rate=25e6))
-    assert plan(design, clock_mhz=100).front_end.passes == 4
+    assert plan(design, clock_mhz=100).blocks[0].fold == 4
 
 
 @pytest.mark.parametrize("tap_bits", [1, 2])
 def test_short_taps_use_no_multipliers(tap_bits):
     made = plan(random_design(tap_bits=tap_bits), multipliers=0)
-    assert (made.multipliers, made.front_end.passes) == (0, 1)
+    assert (made.multipliers, made.blocks[0].fold) == (0, 1)
 
 
 @pytest.mark.parametrize(

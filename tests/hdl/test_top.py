@@ -30,7 +30,7 @@ def test_the_blocks_are_exact_together(check, sizes, options):
         ({"gate_start": 9, "form": "G"}, {}),
     ],
 )
-def test_a_trigger_opens_the_gate_and_owns_up_to_dropped_frames(check, sizes, options):
+def test_a_trigger_opens_the_gate_and_flags_dropped_frames(check, sizes, options):
     check(random_design(**SMALL, **sizes), trigger=True, **options)
 
 

@@ -10,7 +10,7 @@ FLAGGED_B, FLAGGED_C = (B[0], 8), (C[0], 8)
 
 
 @pytest.mark.parametrize(
-    ("manner", "found", "passes"),
+    ("settings", "found", "passes"),
     [
         ({}, [A, B, C], True),
         ({}, [A, B], False),
@@ -18,6 +18,10 @@ FLAGGED_B, FLAGGED_C = (B[0], 8), (C[0], 8)
         ({}, [A, C, B], False),
         ({"reset_after": 9}, [A], True),
         ({"reset_after": 9}, [B], False),
+        ({"reset_after": 9}, [], False),
+        ({"reset_after": 9, "may_drop": True}, [A, FLAGGED_C], True),
+        ({"reset_after": 9, "may_drop": True}, [A], False),
+        ({"reset_after": 9, "may_drop": True}, [], False),
         ({"may_drop": True}, [A, FLAGGED_C], True),
         ({"may_drop": True}, [A, C], False),
         ({"may_drop": True}, [A, FLAGGED_B, C], False),
@@ -26,7 +30,7 @@ FLAGGED_B, FLAGGED_C = (B[0], 8), (C[0], 8)
         ({"reloaded": [A, NEW_B, NEW_C]}, [A, B, C], False),
     ],
 )
-def test_only_honest_output_passes(manner, found, passes):
-    scene = Scene("scene", np.zeros((3, 2), np.uint8), [A, B, C], **manner)
+def test_only_honest_output_passes(settings, found, passes):
+    scene = Scene("scene", np.zeros((3, 2), np.uint8), [A, B, C], **settings)
     beats = Beats(found, np.arange(len(found)), unfinished=False)
     assert (differences(scene, beats, 8) == []) == passes

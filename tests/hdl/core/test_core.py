@@ -7,8 +7,10 @@ from amaranth.sim import Simulator
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
-from sparserx.hdl.core import Sl0Core
-from sparserx.hdl.core.pipeline import Multipliers, Pipeline
+from sparserx.hdl.core import Sl0Core, core_shape
+from sparserx.hdl.core.pipeline import Pipeline
+from sparserx.hdl.core.stores import Stores
+from sparserx.hdl.multipliers import Multipliers
 from sparserx.model.decoders.core import run_core
 from sparserx.model.design.arithmetic import limits, log_scale
 from sparserx.model.design.core import CURVE_ENTRIES, Core, FixedStep, FixedTolerance, Table
@@ -74,8 +76,8 @@ def random_frames(core, count, seed):
 def simulate(block, words, status, *, stalls=0.0, load=None):
     """Each frame's (index, parts) beats, its status, and the clock at which it ended."""
     frames, rng, load = [], np.random.default_rng(0), load or {}
-    patience = sum(map(len, load.values())) + 3 * len(words) * block.worst_case_cycles
-    patience += 3 * block.worst_case_latency
+    patience = sum(map(len, load.values())) + 3 * len(words) * block.shape.worst_case_cycles
+    patience += 3 * block.shape.worst_case_latency
 
     async def send(ctx):
         for region, contents in enumerate(load.values()):
@@ -147,12 +149,12 @@ def test_any_size_and_multiplier_count_gives_the_models_bits(
     seed, inputs, positions, parts, form, word_bits, input_bits, multipliers, stalls
 ):
     core = random_core(seed, inputs, positions, parts, form, word_bits, input_bits)
-    block = Sl0Core(core, multipliers=multipliers)
+    block = Sl0Core(core_shape(core, multipliers))
     words, status = random_frames(core, 20, seed)
     frames = simulate(block, words, status, stalls=stalls)
     assert_equal_to_model(frames, core, words, status)
-    assert block.multipliers <= multipliers
-    assert stalls or frames[0][2] <= block.worst_case_latency
+    assert block.shape.multipliers <= multipliers
+    assert stalls or frames[0][2] <= block.shape.worst_case_latency
 
 
 def test_random_cores_reach_every_ending():
@@ -166,17 +168,17 @@ def test_random_cores_reach_every_ending():
 
 def test_frames_beyond_the_slots_wait_and_keep_their_order():
     core = random_core(3)
-    block = Sl0Core(core, multipliers=20)
-    assert block.plan.engines > 1
-    words, status = random_frames(core, 3 * block.plan.engines * block.plan.slots, 0)
+    block = Sl0Core(core_shape(core, 20))
+    assert block.shape.engines > 1
+    words, status = random_frames(core, 3 * block.shape.engines * block.shape.slots, 0)
     assert_equal_to_model(simulate(block, words, status, stalls=0.2), core, words, status)
 
 
 def test_a_slow_core_holds_one_frame_at_a_time():
     core = random_core(4, inputs=30, positions=40, form="Q")
     core = core.replace(steps=[step.replace(times=1) for step in core.steps[:2]])
-    block = Sl0Core(core, multipliers=5)
-    assert block.plan.slots == 1
+    block = Sl0Core(core_shape(core, 5))
+    assert block.shape.slots == 1
     words, status = random_frames(core, 3, 0)
     assert_equal_to_model(simulate(block, words[::-1], status), core, words[::-1], status)
 
@@ -186,7 +188,7 @@ def test_sparse_output_sends_the_non_zeros_and_ends_every_frame(stalls):
     core = random_core(6, positions=7)
     words, status = random_frames(core, 20, 0)
     frames = simulate(
-        Sl0Core(core, multipliers=6, sparse_output=True), words, status, stalls=stalls
+        Sl0Core(core_shape(core, 6), sparse_output=True), words, status, stalls=stalls
     )
     expected = run_core(core, words, status)
     listed = [
@@ -200,11 +202,11 @@ def test_sparse_output_sends_the_non_zeros_and_ends_every_frame(stalls):
 @pytest.mark.parametrize(("form", "parts"), [("G", 1), ("Q", 2)])
 def test_a_reloaded_core_runs_the_new_design(form, parts):
     built, new = (random_core(seed, form=form, parts=parts) for seed in (2, 9))
-    block = Sl0Core(built, multipliers=8 * parts**2, reloadable=True)
-    assert block.shape(new) == block.shape(built)
+    block = Sl0Core(core_shape(built, 8 * parts**2, reloadable=True))
+    assert block.shape.table_bits(new) == block.shape.table_bits(built)
     words, status = random_frames(new, 10, 0)
     assert_equal_to_model(
-        simulate(block, words, status, load=block.regions(new)), new, words, status
+        simulate(block, words, status, load=Stores.regions(block.shape, new)), new, words, status
     )
 
 
@@ -212,9 +214,10 @@ def test_logarithms_and_products_of_logic_are_exact():
     m, value, factor = Module(), Signal(30), Signal(signed(7))
     p = Pipeline(m, valid=1)
     p.logarithm("size", value)
-    p.step()
-    p.step()
+    p.wait(2)
+    size = p.now("size")
     product = Multipliers(0).product(m, value[:6].as_signed(), factor, "product")
+    at_once = Multipliers(0).combinational(value[:6].as_signed(), factor)
     values = [*range(128), *(n << shift for n in range(15, 33) for shift in range(3, 25, 3))]
 
     async def bench(ctx):
@@ -223,8 +226,8 @@ def test_logarithms_and_products_of_logic_are_exact():
             ctx.set(value, number)
             ctx.set(factor, other)
             await ctx.tick().repeat(2)
-            assert ctx.get(p.size) == log_scale(np.array(number))
-            assert ctx.get(product) == word * other
+            assert ctx.get(size) == log_scale(np.array(number))
+            assert ctx.get(product) == ctx.get(at_once) == word * other
 
     simulator = Simulator(m)
     simulator.add_clock(1e-8)

@@ -1,14 +1,37 @@
-"""The AXI4-Lite port of a reloadable build."""
+"""Reloading: the AXI4-Lite port, and the write port that it drives into each block."""
 
-from amaranth.hdl import Array, Module, Mux, Signal
+from collections.abc import Sequence
+from typing import Any
+
+from amaranth.hdl import Array, Module, Mux, ShapeLike, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from sparserx.hdl.load import LOAD
 from sparserx.hdl.ports import CONTROL, SHAPE, STATUS, Port, RegisterMap, bus_ports
-from sparserx.hdl.timing import registered
+from sparserx.hdl.primitives import registered
 
-__all__ = ["Registers", "members"]
+__all__ = ["LOAD", "Registers", "loaded", "loads", "members"]
+
+LOAD = wiring.Signature({"region": Out(8), "address": Out(24), "data": Out(32), "en": Out(1)})
+"""While `en` is high, `data` is word `address` of the block's region number `region`."""
+
+
+def loads(load: Any, region: int) -> Value:
+    return load.en & (load.region == region)
+
+
+def loaded(
+    m: Module, load: Any, region: int, shapes: Sequence[ShapeLike], init: Sequence[int], name: str
+) -> list[Any]:
+    """A register for each word of a region. A reset keeps them, as it keeps the tables in RAM."""
+    registers = []
+    for address, (shape, value) in enumerate(zip(shapes, init, strict=True)):
+        register = Signal(shape, init=value, name=f"{name}_{address}", reset_less=True)
+        with m.If(loads(load, region) & (load.address == address)):
+            m.d.sync += register.eq(load.data)
+        registers.append(register)
+    return registers
+
 
 _OKAY, _SLVERR = 0, 2
 
@@ -25,10 +48,10 @@ class Registers(wiring.Component):
     designs. Anything else answers SLVERR and changes nothing.
 
     Ports:
-        bus: AXI4-Lite.
-        hold: the bit of `CONTROL`. It outlives a reset, as a half-loaded table does.
-        idle: no frame is inside.
-        load: `region` counts the map's regions.
+        bus: AXI4-Lite, with 32 bits of data and the map's `address_bits`.
+        hold (out, 1): the bit of `CONTROL`. It outlives a reset, as a half-loaded table does.
+        idle (in, 1): no frame is inside. `STATUS` shows it one clock later.
+        load (out, `LOAD`): a write, two clocks after the bus took it. `region` is the map's.
     """
 
     def __init__(self, register_map: RegisterMap) -> None:

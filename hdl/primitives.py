@@ -1,10 +1,12 @@
-"""Delay lines and counters, the two ways in which the blocks keep time."""
+"""The small parts that every block is built from: registers, counters and RAM."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from amaranth.hdl import Const, Module, Signal, Value
+from amaranth.hdl import Const, Module, Shape, ShapeLike, Signal, Value
+from amaranth.lib import memory
 
-__all__ = ["count", "delay_line", "held", "kept_copy", "registered"]
+__all__ = ["add_ram", "buffer_ram", "count", "delay_line", "held", "kept_copy", "registered"]
 
 
 def registered(m: Module, value: Any, name: str, *, reset: bool = False) -> Signal:
@@ -53,3 +55,43 @@ def count(m: Module, length: int, step: Any, name: str, *, restart: Any = 0) -> 
     with m.Elif(step):
         m.d.sync += [value.eq(value + 1), at_end.eq(value == length - 2)]
     return value, at_end
+
+
+_LUT_ROM_DEPTH, _BLOCK_WORTHY_BITS = 64, 2048
+"""Unless told, some tools build a constant table of any size from LUTs."""
+
+
+def add_ram(
+    m: Module,
+    name: str,
+    shape: ShapeLike,
+    depth: int,
+    init: Iterable[Any] = (),
+    *,
+    constant: bool = False,
+) -> memory.Memory:
+    """For users that ignore a word read in the clock in which it is written.
+
+    Saying so spares the bypass logic that Yosys would put around each block RAM.
+    """
+    attrs: dict[str, object] = {"no_rw_check": 1}
+    if (
+        constant
+        and depth > _LUT_ROM_DEPTH
+        and Shape.cast(shape).width * depth >= _BLOCK_WORTHY_BITS
+    ):
+        attrs["rom_style"] = "block"
+    ram = memory.Memory(shape=shape, depth=depth, init=init, attrs=attrs)
+    m.submodules[name] = ram
+    return ram
+
+
+def buffer_ram(
+    m: Module, name: str, depth: int, write: tuple[Any, Any, Any], read: tuple[Any, Any]
+) -> Value:
+    """`write` is (address, data, enable) and `read` is (address, enable). A read takes a clock."""
+    ram = add_ram(m, name, len(Value.cast(write[1])), depth)
+    writer, reader = ram.write_port(), ram.read_port()
+    pins = writer.addr, writer.data, writer.en, reader.addr, reader.en
+    m.d.comb += [pin.eq(value) for pin, value in zip(pins, write + read, strict=True)]
+    return reader.data

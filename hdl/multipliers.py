@@ -1,0 +1,55 @@
+"""Signed products, from the FPGA's multipliers while they last and from logic after that."""
+
+from functools import reduce
+from operator import add
+
+from amaranth.hdl import Module, Mux, Value
+
+from sparserx.hdl.primitives import kept_copy, registered
+from sparserx.model.design.arithmetic import MULTIPLIER_BITS
+
+__all__ = ["Multipliers", "multiplier_cost"]
+
+
+def multiplier_cost(bits: int, other_bits: int) -> int:
+    """The 18 x 18 multipliers in one product."""
+    return -(-bits // MULTIPLIER_BITS) * -(-other_bits // MULTIPLIER_BITS)
+
+
+def _partial_product(word: Value, factor: Value, first: int, count: int) -> Value:
+    """`word` times `count` bits of `factor` from bit `first`. The sign bit weighs negatively."""
+    places = range(len(factor))[first : first + count]
+    rows = [Mux(factor[place], word, 0).shift_left(place) for place in places]
+    if places.stop < len(factor):
+        return reduce(add, rows)
+    return reduce(add, rows[:-1]) - rows[-1] if len(rows) > 1 else -rows[0]
+
+
+class Multipliers:
+    """A budget of 18 x 18 multipliers, which products spend in the order that they are made."""
+
+    def __init__(self, budget: int) -> None:
+        self._left = budget
+
+    def _spend(self, word: Value, factor: Value) -> bool:
+        cost = multiplier_cost(len(word), len(factor))
+        if fits := cost <= self._left:
+            self._left -= cost
+        return fits
+
+    def combinational(self, word: Value, factor: Value) -> Value:
+        """`word * factor`, in the same clock."""
+        if self._spend(word, factor):
+            return factor * word
+        return _partial_product(word, factor, 0, len(factor))[: len(word) + len(factor)].as_signed()
+
+    def product(self, m: Module, word: Value, factor: Value, name: str) -> Value:
+        """`word * factor`, two clocks later."""
+        if self._spend(word, factor):
+            operands = kept_copy(m, word, f"{name}_a"), registered(m, factor, f"{name}_b")
+            return registered(m, operands[0] * operands[1], name)
+        sums = [
+            registered(m, _partial_product(word, factor, first, 4), f"{name}_{first}")
+            for first in range(0, len(factor), 4)
+        ]
+        return registered(m, reduce(add, sums)[: len(word) + len(factor)].as_signed(), name)
