@@ -11,6 +11,7 @@ from sparserx.flow.reproduce.ls_mbd.study import WARM_START, Study
 from sparserx.flow.reproduce.results import select
 from sparserx.model.lsmbd.baselines import toeplitz_gaussian
 from sparserx.model.lsmbd.settings import filter_training
+from sparserx.model.scores import SUCCESS_DB
 
 FOLDER = CACHE / "ls-mbd"
 FIGURES = FOLDER / "benchmark.json"
@@ -24,6 +25,12 @@ LONG = {
     "smooth": replace(_BASE, training=filter_training(4), validation_sets=3),
 }
 LONGEST = replace(_BASE, outputs=(WARM_START,), training=filter_training(30), validation_sets=10)
+
+
+def fewest_outputs(results, method):
+    """The fewest of the sizes tried at which a method meets the paper's -50 dB."""
+    rows = select(results, method=method)
+    return min((row["outputs"] for row in rows if row["error_db"] <= SUCCESS_DB), default=None)
 
 
 def lead(label, budget, seed):

@@ -12,10 +12,8 @@ from timeit import repeat
 import numpy as np
 import torch
 
-from benchmarks.ls_mbd import FIGURES, FOLDER, LONG, SEED
+from benchmarks.ls_mbd import FIGURES, FOLDER, LONG, SEED, fewest_outputs
 from benchmarks.page import publish, table
-from sparserx.flow.reproduce.ls_mbd.claims import fewest_outputs
-from sparserx.flow.reproduce.ls_mbd.ours import our_words
 from sparserx.flow.reproduce.ls_mbd.results import OURS
 from sparserx.flow.reproduce.ls_mbd.study import WARM_START, Study
 from sparserx.flow.reproduce.results import select
@@ -66,13 +64,13 @@ def rows(pulse, results):
     start = time.perf_counter()
     ours = design(pulse, {"seed": SEED})
     our_design = time.perf_counter() - start
-    decoder, words = HostDecoder(ours.problem), our_words(study, ours)
+    decoder, words = HostDecoder(ours.problem), study.our_words(ours)
     our_decode = best_seconds(lambda: decoder.decode(words), 20) / len(frames)
     plain, step = plain_batch_seconds(receiver, frames), step_seconds(study)
     fast = best_seconds(lambda: receiver.recover(frames), 2) / len(frames)
     methods = [
         ("LS-MBD, plain torch", "LS-MBD", plain * PAPER_STEPS, plain / SET),
-        ("LS-MBD, our kernel", "LS-MBD", step * PAPER_STEPS, fast),
+        ("LS-MBD, compiled loop", "LS-MBD", step * PAPER_STEPS, fast),
         (OURS, OURS, our_design, our_decode),
     ]
     return [

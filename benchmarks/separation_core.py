@@ -2,8 +2,7 @@
 
 from benchmarks.page import publish, table
 from sparserx.flow.reproduce.results import select
-from sparserx.flow.reproduce.ubssann.core import core_accuracy
-from sparserx.flow.reproduce.ubssann.experiments import Trials
+from sparserx.flow.reproduce.ubssann.experiments import Trials, core_accuracy
 
 TRIALS = Trials(matrices=6, samples=5000, seed=1000)
 

@@ -7,7 +7,7 @@ SEED = 100
 
 
 def main():
-    result = ubssann.run(CACHE / "ubssann", quick=True, seed=SEED)
+    result = ubssann.run(quick=True, seed=SEED)
     result.save(CACHE / "ubssann")
     rows = [
         {"Claim": row["claim"], "Measured": row["measured"], "Held": "yes" if row["held"] else "no"}

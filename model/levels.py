@@ -1,4 +1,7 @@
-"""A capture's baseline, clipped samples and noise, found without knowing its pulse."""
+"""A capture's baseline, clipped samples and noise, found without knowing its pulse.
+
+`frames` are (frames, samples) codes, real or complex: `noise_power(frames - baseline(frames))`.
+"""
 
 import numpy as np
 
@@ -18,7 +21,7 @@ def spread_out(frames: FloatArray, most: int) -> FloatArray:
 
 
 def clipped_samples(frames: FloatArray) -> BoolArray:
-    """Samples that pile up at an extreme value.
+    """(frames, samples): true for samples that pile up at an extreme value.
 
     Echoes of one height do that too, so other samples must crowd up to it, or the two extremes must
     be a whole ADC's range apart.

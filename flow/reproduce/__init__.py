@@ -47,6 +47,6 @@ def reproduce(
     else:
         from sparserx.flow.reproduce.ubssann import run as run_ubssann
 
-        result = run_ubssann(folder, quick=quick, seed=seed, progress=progress)
+        result = run_ubssann(quick=quick, seed=seed, progress=progress)
     result.save(folder)
     return result

@@ -1,25 +1,42 @@
-"""What an experiment hands back, how it is saved, and the plots that both papers need."""
+"""What an experiment hands back, how it is saved, and what both papers' reports need."""
 
 import csv
 import json
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sparserx.flow.io.files import replacing
+from sparserx.model.progress import Progress
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-__all__ = ["Reproduction", "Row", "columns", "curves", "panels", "select"]
+__all__ = [
+    "Claim",
+    "Reproduction",
+    "Row",
+    "claim_rows",
+    "columns",
+    "curves",
+    "panels",
+    "select",
+    "tracked",
+]
 
 Row = dict[str, Any]
 """One line of a table: plain strings, numbers and booleans under snake_case names."""
+Claim = tuple[str, str, bool | None]
+"""A paper's claim, what was measured, and whether it held; None where the run did not test it."""
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Reproduction:
+    """A paper's experiments, repeated. Each table is a list of rows: `tables["claims"][0]`."""
+
     budget: str
     """A few sentences on the trials, training and hardware behind the figures."""
     tables: dict[str, list[Row]]
@@ -57,6 +74,22 @@ def select(rows: list[Row], **wanted: object) -> list[Row]:
     return [row for row in rows if all(row.get(name) == value for name, value in wanted.items())]
 
 
+def claim_rows(claims: Iterable[Claim], **label: object) -> list[Row]:
+    """The `claims` table, with the `label` leading each row."""
+    return [
+        label | {"claim": claim, "measured": measured, "held": None if held is None else bool(held)}
+        for claim, measured, held in claims
+    ]
+
+
+def tracked(progress: Progress, task: str, points: Sequence[T]) -> Iterator[T]:
+    """Go through the points, and report how many are done."""
+    for done, point in enumerate(points):
+        progress(task, done, len(points))
+        yield point
+    progress(task, len(points), len(points))
+
+
 def panels(down: int, across: int, *, height: float = 3.2) -> tuple["Figure", list["Axes"]]:
     """A figure and its axes in reading order. `height` is a panel's, in inches."""
     from matplotlib.figure import Figure
@@ -74,4 +107,3 @@ def curves(axis: "Axes", rows: list[Row], x: str, y: str, *, by: str = "method")
         points = sorted((row[x], row[y]) for row in select(rows, **{by: label}))
         axis.plot(*zip(*points, strict=True), marker="o", markersize=4, label=str(label))
     axis.set(xlabel=x.replace("_db", ", dB"), ylabel=y.replace("_db", ", dB"))
-    axis.legend(fontsize="small")

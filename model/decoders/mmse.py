@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from sparserx.model.arrays import FloatArray
+from sparserx.model.decoders.posterior import Statistics, estimate_statistics, mmse
 from sparserx.model.design import Problem
-from sparserx.model.separation.mmse import Statistics, mmse
-from sparserx.model.separation.statistics import estimate_statistics
 
 __all__ = ["FEW_SOURCES", "MmseDecoder"]
 

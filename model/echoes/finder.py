@@ -16,7 +16,7 @@ __all__ = ["EchoFinder", "Echoes"]
 
 _STEPS = 64
 """Delays in a sample."""
-_SURE = 5
+_DETECTION_THRESHOLD = 5
 """An echo stands this many times above the noise and clutter."""
 _FAINTEST = 0.03
 """In a frame that is decoded only roughly, less than this share of the strongest is error."""
@@ -45,11 +45,15 @@ class Echoes:
 
 
 class EchoFinder:
-    """For one signal. Without a pulse, each position is an echo and its time is its number."""
+    """For one signal. Without a pulse, each position is an echo and its time is its number.
+
+    found = EchoFinder(design.signal).in_echoes(decoded.echoes)
+    first_frame = found.times[found.frames == 0]
+    """
 
     def __init__(self, signal: Signal) -> None:
         self._signal = signal
-        self._origin, self._least, self._smooth = 0.0, 0.0, False
+        self._origin, self._threshold, self._smooth = 0.0, 0.0, False
         if signal.pulse is None:
             return
         visible = np.flatnonzero(abs(signal.pulse) > 1e-5 * abs(signal.pulse).max())
@@ -65,24 +69,24 @@ class EchoFinder:
         self._origin = visible[0] + self._peak - (len(signal.pulse) - 1) * (signal.edges == "cut")
 
         delays = np.arange(-_STEPS, _STEPS + 1) / _STEPS * self._smooth
-        turns = np.exp(-2j * np.pi * delays[:, np.newaxis] * frequency)
+        phase_ramps = np.exp(-2j * np.pi * delays[:, np.newaxis] * frequency)
         lags = np.arange(-reach, reach + 1)
-        self._shapes = np.ascontiguousarray(np.fft.ifft(power * self._band * turns)[:, lags])
+        self._shapes = np.ascontiguousarray(np.fft.ifft(power * self._band * phase_ramps)[:, lags])
         self._filter = np.fft.ifft(spectrum.conj() * self._band)[lags]
-        likeness = abs(self._shapes[_STEPS, reach:])
-        self.width = int(np.argmax(likeness < 0.5))
+        autocorrelation = abs(self._shapes[_STEPS, reach:])
+        self.width = int(np.argmax(autocorrelation < 0.5))
         """Half the length, in samples, of an echo after its matched filter."""
-        self._least = _SURE * np.sqrt(
+        self._threshold = _DETECTION_THRESHOLD * np.sqrt(
             signal.noise_rms**2 + signal.clutter_rms**2 * (power**2).mean()
         )
 
     def in_echoes(self, echoes: FloatArray, doubtful: BoolArray | None = None) -> Echoes:
         """From a decoder's (frames, positions) answer. It did not converge where `doubtful`."""
         signal = self._signal
-        present = abs(echoes) > 0.6 * self._least
+        present = abs(echoes) > 0.6 * self._threshold
         frames, positions = np.nonzero(present)
         listed = Echoes(frames, positions + self._origin, echoes[present])
-        dense = signal.clutter_rms > 0 or signal.autocovariance is not None
+        dense = signal.measured or signal.autocovariance is not None
         if signal.pulse is None or not (self._smooth or dense):
             return listed
         counts = present.sum(axis=1)
@@ -106,11 +110,12 @@ class EchoFinder:
     def _fit(
         self, rows: FloatArray, taps: FloatArray, origin: float, most: IntArray, rough: BoolArray
     ) -> tuple[Echoes, BoolArray]:
+        # Numba loads only once there is something to fit.
         from sparserx.model.echoes.kernel import fit_delays
 
         times = np.full((len(rows), int(most.max(initial=1))), np.nan)
         sizes, explained = np.zeros(times.shape, complex), np.zeros(len(rows), bool)
-        limits = self._least, _FAINTEST, _SATELLITE, 3.0 * self.width
+        limits = self._threshold, _FAINTEST, _SATELLITE, 3.0 * self.width
         rows = np.ascontiguousarray(rows, complex)
         fit_delays(rows, taps, self._shapes, most, rough, limits, times, sizes, explained)
         order = np.argsort(times, axis=1)

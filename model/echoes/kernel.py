@@ -34,22 +34,22 @@ def fit_delays(
     places, delays = np.zeros(times.shape[1], np.int64), np.zeros(times.shape[1], np.int64)
     for frame in range(len(rows)):
         # The margins let an echo at either end be taken out whole.
-        left, found = np.zeros(rows.shape[1] + 4 * reach, np.complex128), sizes[frame]
+        residual, found = np.zeros(rows.shape[1] + 4 * reach, np.complex128), sizes[frame]
         for n in range(rows.shape[1]):
             if rows[frame, n] != 0:
-                _add(left, n + 2 * reach, rows[frame, n], taps)
+                _add(residual, n + 2 * reach, rows[frame, n], taps)
         count, floor = 0, least
         while True:
-            place = _peak(left, reach, len(left) - reach)
+            place = _peak(residual, reach, len(residual) - reach)
             if count == 0 and rough[frame]:
-                floor = max(least, faintest * abs(left[place]))
-            explained[frame] = abs(left[place]) <= floor
+                floor = max(least, faintest * abs(residual[place]))
+            explained[frame] = abs(residual[place]) <= floor
             if explained[frame] or count == most[frame]:
                 break
             places[count] = place
-            delays[count], found[count] = _take(left, place, shapes)
+            delays[count], found[count] = _subtract_best(residual, place, shapes)
             count += 1
-            _relax(left, shapes, places[:count], delays, found, 2 * overlap)
+            _relax(residual, shapes, places[:count], delays, found, 2 * overlap)
         for i in range(count):
             times[frame, i] = places[i] - reach + (delays[i] - steps) / steps
             for k in range(count):
@@ -60,7 +60,7 @@ def fit_delays(
 
 @njit(cache=True, fastmath=True)
 def _relax(
-    left: FloatArray,
+    residual: FloatArray,
     shapes: FloatArray,
     places: IntArray,
     delays: IntArray,
@@ -74,9 +74,11 @@ def _relax(
         for i in range(len(places)):
             if abs(places[i] - newest) <= overlap:
                 place, delay, size = places[i], delays[i], sizes[i]
-                _add(left, place, size, shapes[delay])
-                places[i] = _peak(left, max(place - 2, reach), min(place + 3, len(left) - reach))
-                delays[i], sizes[i] = _take(left, places[i], shapes)
+                _add(residual, place, size, shapes[delay])
+                places[i] = _peak(
+                    residual, max(place - 2, reach), min(place + 3, len(residual) - reach)
+                )
+                delays[i], sizes[i] = _subtract_best(residual, places[i], shapes)
                 moved |= places[i] != place or delays[i] != delay
                 moved |= abs(sizes[i] - size) > 1e-3 * abs(size)
         if not moved:
@@ -84,7 +86,7 @@ def _relax(
 
 
 @njit(cache=True, fastmath=True)
-def _take(left: FloatArray, place: int, shapes: FloatArray) -> tuple[int, complex]:
+def _subtract_best(residual: FloatArray, place: int, shapes: FloatArray) -> tuple[int, complex]:
     """Take out the echo that fits the five samples at a peak best; give its delay and size."""
     reach, delay, size, best = shapes.shape[1] // 2, len(shapes) // 2, 0j, -1.0
     for step in (16, 4, 1):
@@ -92,13 +94,13 @@ def _take(left: FloatArray, place: int, shapes: FloatArray) -> tuple[int, comple
             match, energy = 0j, 0.0
             for lag in range(-2, 3):
                 shape = shapes[k, reach + lag]
-                match += shape.conjugate() * left[place + lag]
+                match += shape.conjugate() * residual[place + lag]
                 energy += shape.real**2 + shape.imag**2
             gain = (match.real**2 + match.imag**2) / energy
             # Where every delay fits alike, none is kept.
             if gain > best or (gain == best and k == len(shapes) // 2):
                 delay, size, best = k, match / energy, gain
-    _add(left, place, -size, shapes[delay])
+    _add(residual, place, -size, shapes[delay])
     return delay, size
 
 

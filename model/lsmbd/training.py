@@ -1,38 +1,34 @@
 """The paper's training loop, shared by both stages and by LS-MBD-L. It resumes where it stopped."""
 
 import hashlib
+import pickle
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from sparserx.model.arrays import FloatArray
+from sparserx.model.atomic import replacing
+from sparserx.model.errors import InputError
 from sparserx.model.lsmbd.settings import Training
 from sparserx.model.progress import Progress, silent
 
-__all__ = ["PLAIN_JOB", "Checkpoints", "History", "Job", "Task", "to_device", "train", "unit"]
+__all__ = ["PLAIN_JOB", "History", "Job", "Task", "to_device", "train", "unit"]
 
 _CHECKPOINT_SECONDS = 5
 
 
-class Checkpoints(Protocol):
-    """Somewhere to keep tensors, numbers and strings by name."""
-
-    def load(self, name: str) -> dict[str, Any] | None: ...
-    def save(self, name: str, state: dict[str, Any]) -> None: ...
-
-
 @dataclass(frozen=True)
 class Job:
-    """What surrounds a training run. Other data needs other `checkpoints`."""
+    """What surrounds a training run. Other data needs another folder for `checkpoints`."""
 
     seed: int = 0
     progress: Progress = silent
-    checkpoints: Checkpoints | None = None
+    checkpoints: Path | None = None
 
 
 PLAIN_JOB = Job()
@@ -86,9 +82,9 @@ def train(task: Task, training: Training, job: Job) -> History:
         weight.requires_grad_()
     optimiser = torch.optim.Adam(task.weights, eps=training.epsilon)
     key = repr((task.settings, replace(training, epochs=0), job.seed)).encode()
-    name = f"{task.name}-{hashlib.sha256(key).hexdigest()[:12]}"
-    state = job.checkpoints.load(name) if job.checkpoints is not None else None
-    history = _restore(task, optimiser, state) if state else History()
+    name = f"{task.name}-{hashlib.sha256(key).hexdigest()[:12]}.pt"
+    file = job.checkpoints / name if job.checkpoints else None
+    history = _restore(task, optimiser, file) if file and file.exists() else History()
     saved_at = history.seconds
     for epoch in range(len(history.losses), training.epochs):
         start = time.perf_counter()
@@ -101,14 +97,19 @@ def train(task: Task, training: Training, job: Job) -> History:
         if taps.is_cuda:
             history.device = torch.cuda.get_device_name(taps.device)
         due = history.seconds >= saved_at + _CHECKPOINT_SECONDS or epoch == training.epochs - 1
-        if job.checkpoints is not None and due:
+        if file and due:
             state = {"weights": task.weights, "adam": optimiser.state_dict(), **vars(history)}
-            job.checkpoints.save(name, state)
+            with replacing(file) as scratch:
+                torch.save(state, scratch)
             saved_at = history.seconds
     return history
 
 
-def _restore(task: Task, optimiser: torch.optim.Adam, state: dict[str, Any]) -> History:
+def _restore(task: Task, optimiser: torch.optim.Adam, file: Path) -> History:
+    try:
+        state = torch.load(file, map_location="cpu", weights_only=True)
+    except (RuntimeError, EOFError, pickle.UnpicklingError):
+        raise InputError(f"{file} is damaged; delete it to train that part again") from None
     for weight, saved in zip(task.weights, state["weights"], strict=True):
         weight.detach().copy_(saved.detach())
     optimiser.load_state_dict(state["adam"])

@@ -15,6 +15,11 @@ RADAR_RATE = 100e6
 
 @dataclass(frozen=True)
 class Scene:
+    """(samples, sources) true sources, and the noisy (samples, antennas) mixtures of them.
+
+    For example, `Scene.random((3, 5), sparsity=0.8, snr_db=30, samples=2000, seed=0)`.
+    """
+
     matrix: FloatArray
     """(antennas, sources)."""
     sources: FloatArray

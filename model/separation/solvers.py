@@ -1,23 +1,40 @@
-"""Every separation method behind one interface, in the time or the STFT domain."""
+"""Every separation method behind one interface, and the choice of method and domain."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from math import gamma
 
 import numpy as np
 
 from sparserx.model.arrays import FloatArray
+from sparserx.model.decoders.mmse import FEW_SOURCES
+from sparserx.model.decoders.posterior import (
+    TYPICAL_SPARSITY,
+    Posterior,
+    Statistics,
+    active_rms,
+    estimate_statistics,
+    mmse,
+)
 from sparserx.model.decoders.textbook import textbook_iterations, textbook_sl0
 from sparserx.model.errors import InputError
-from sparserx.model.separation import wiener
-from sparserx.model.separation.baselines import csann, rasr
 from sparserx.model.separation.mixing import check_matrix
-from sparserx.model.separation.mmse import Statistics, mmse
-from sparserx.model.separation.statistics import TYPICAL_SPARSITY, active_rms, estimate_statistics
 from sparserx.model.separation.stft import Stft
-from sparserx.model.separation.ubssann import SIGMA_MIN, ubssann
+from sparserx.model.separation.ubssann import SIGMA_MIN, csann, rasr, ubssann
+from sparserx.model.separation.wiener import REACH, wiener
 
-__all__ = ["METHODS", "PAPER_METHODS", "Solver", "make_solver"]
+__all__ = [
+    "METHODS",
+    "PAPER_METHODS",
+    "Solver",
+    "as_dense_as_noise",
+    "default_method",
+    "make_solver",
+    "sparser_in_stft",
+    "sparsest_stft",
+    "take_turns",
+]
 
 Solve = Callable[[FloatArray], FloatArray]
 
@@ -32,6 +49,8 @@ METHODS = ("mmse", "wiener", *PAPER_METHODS)
 
 _CHAIN_REACH = 1024
 _TYPICAL_BINS = 4096
+_RESOLVED = 0.7
+_DENSE = 0.99
 
 
 @dataclass(frozen=True)
@@ -55,6 +74,9 @@ def make_solver(
     """A method made ready for mixtures like the `typical` ones, which may be the whole input.
 
     It works on samples, or with an `stft` on bins. Real and complex data of any level will do.
+    `matrix` is (antennas, sources), and mixtures are (samples, antennas):
+
+        sources = make_solver("mmse", matrix, mixtures)(mixtures)
     """
     check_matrix(matrix)
     if method not in METHODS:
@@ -66,8 +88,8 @@ def make_solver(
             raise InputError("wiener works in the stft domain; in the time domain choose mmse")
         return _pointwise(method, matrix, typical, unit_bins=False)
     if method == "wiener":
-        solve = partial(wiener.wiener, matrix, stft=stft)
-        return Solver(solve, None, stft.hop, wiener.REACH * stft.hop)
+        solve = partial(wiener, matrix, stft=stft)
+        return Solver(solve, None, stft.hop, REACH * stft.hop)
     bins, lengths = _unit_bins(stft.forward(typical.T))
     drawn = np.random.default_rng(0).choice(len(bins), _TYPICAL_BINS, p=lengths / lengths.sum())
     solver = _pointwise(method, matrix, bins[drawn], unit_bins=True)
@@ -100,3 +122,49 @@ def _unit_bins(spectra: FloatArray) -> tuple[FloatArray, FloatArray]:
     bins = spectra.reshape(len(spectra), -1).astype(np.complex128, copy=False)
     lengths = np.linalg.norm(bins, axis=0)
     return (bins / np.where(lengths > 0, lengths, 1)).T, lengths
+
+
+def sparser_in_stft(mixtures: FloatArray, stft: Stft) -> bool:
+    """Whether the bins of the short-time spectrum hold the energy in fewer places than samples."""
+    return len(mixtures) > 2 * stft.length and _fill(stft.forward(mixtures.T)) < _fill(mixtures.T)
+
+
+def sparsest_stft(mixtures: FloatArray, *, iq: bool) -> Stft:
+    """The window that suits the mixtures, for when nothing is known of their time scale."""
+    choices = [Stft(1 << bits, iq) for bits in range(6, 13)]
+    return min(choices, key=lambda stft: _fill(stft.forward(mixtures.T)))
+
+
+def as_dense_as_noise(mixtures: FloatArray, stft: Stft | None) -> bool:
+    """Whether the samples, or the bins, are no sparser than Gaussian noise."""
+    values = stft.forward(mixtures.T).reshape(mixtures.shape[1], -1) if stft else mixtures.T
+    whitened = np.linalg.svd(values, full_matrices=False)[2]
+    half = len(whitened) if np.iscomplexobj(whitened) else len(whitened) / 2
+    return _fill(whitened) > _DENSE * gamma(half + 0.5) / gamma(half) / np.sqrt(half)
+
+
+def _fill(values: FloatArray) -> float:
+    """Mean over root-mean-square length of the vectors on the first axis: 1 if all are equal."""
+    lengths = np.linalg.norm(values, axis=0)
+    return float(lengths.mean() / np.sqrt(np.mean(lengths**2)))
+
+
+def take_turns(matrix: FloatArray, mixtures: FloatArray) -> bool:
+    """Whether most of the energy arrives while fewer sources are on than there are antennas.
+
+    Pulses do that. Their samples can then be solved exactly, however sparse their spectra are.
+    """
+    if matrix.shape[1] > FEW_SOURCES:
+        return False
+    posterior = Posterior(matrix, estimate_statistics(matrix, mixtures, ordered=True))
+    few = posterior.supports.sum(axis=1) < len(matrix)
+    energies = (abs(mixtures) ** 2).sum(axis=1)
+    resolved = sum(few @ run.weights @ energies[run.part] for run in posterior.weigh(mixtures))
+    return bool(resolved > _RESOLVED * energies.sum())
+
+
+def default_method(sources: int, stft: Stft | None) -> str:
+    """The most accurate method for this many sources, on bins or else on samples."""
+    if stft:
+        return "wiener"
+    return "mmse" if sources <= FEW_SOURCES else "rasr"

@@ -16,6 +16,8 @@ _AUDIO_RATES = (4e3, 200e3)
 
 @dataclass(frozen=True)
 class Stft:
+    """For example, `stft.inverse(stft.forward(signals), signals.shape[1])` gives `signals`."""
+
     length: int
     """Samples in a window. It is even."""
     iq: bool

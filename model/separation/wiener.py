@@ -11,7 +11,7 @@ from math import comb
 import numpy as np
 
 from sparserx.model.arrays import FloatArray
-from sparserx.model.separation.gaussians import Gaussians, blocks, normalise, pair_products
+from sparserx.model.decoders.gaussians import Gaussians, blocks, normalise, pair_products
 from sparserx.model.separation.stft import Stft, smooth
 
 __all__ = ["REACH", "wiener"]

@@ -3,8 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from sparserx.flow.reproduce.ls_mbd.claims import claims
-from sparserx.flow.reproduce.ls_mbd.figures import figures
+from sparserx.flow.reproduce.ls_mbd.report import claims, figures
 from sparserx.flow.reproduce.ls_mbd.results import (
     cost_rows,
     evaluate,
@@ -57,7 +56,10 @@ def run(
 def run_budgets(
     folder: Path, budgets: dict[str, Budget], *, seed: int = 0, progress: Progress = silent
 ) -> Reproduction:
-    """The experiments for each named pulse. Every budget must include 47 among both its sizes."""
+    """The experiments for each named pulse. Every budget must include 47 among both its sizes.
+
+    result = run_budgets(Path("out"), {"smooth": Budget(outputs=(62, 47), test_sets=5)})
+    """
     studies = [Study(name, budget, folder, seed, progress) for name, budget in budgets.items()]
     outcomes = [evaluate(study) for study in studies]
     tables = {

@@ -7,16 +7,15 @@ from functools import partial
 
 import numpy as np
 
-from sparserx.flow.reproduce.ls_mbd.ours import our_design, our_words
 from sparserx.flow.reproduce.ls_mbd.study import WARM_START, Study
-from sparserx.flow.reproduce.results import Row
+from sparserx.flow.reproduce.results import Row, tracked
 from sparserx.model.arrays import FloatArray
+from sparserx.model.decoders import make_decoder
 from sparserx.model.lsmbd.encoder import operations
 from sparserx.model.lsmbd.examples import Examples, set_errors_db
 from sparserx.model.lsmbd.lista import LAYERS
 from sparserx.model.lsmbd.pulse import pulse_error
 from sparserx.model.lsmbd.settings import FINE_UNFOLDING, UNFOLDING
-from sparserx.model.recovery.host import HostDecoder
 from sparserx.model.scores import SUCCESS_DB, Score, aligned
 
 __all__ = [
@@ -44,8 +43,7 @@ def evaluate(study: Study) -> Outcome:
     """A row for each method and size, and each method's time at 47 outputs."""
     results, run_times, found = [], [], np.empty(0)
     sizes = sorted({*study.budget.outputs, *study.budget.our_outputs}, reverse=True)
-    for done, outputs in enumerate(sizes):
-        study.progress("Testing", done, len(sizes))
+    for outputs in tracked(study.progress, "Testing", sizes):
         for method, (decode, settings) in _decoders(study, outputs).items():
             label = {"method": method, "pulse": study.name, "outputs": outputs}
             echoes = decode()
@@ -54,7 +52,6 @@ def evaluate(study: Study) -> Outcome:
                 timed = _one_lista_run(study) if method == "LS-MBD-L" else decode
                 run_times.append(label | {"microseconds_per_frame": _time(timed)})
                 found = echoes if method == "LS-MBD" else found
-    study.progress("Testing", len(sizes), len(sizes))
     return Outcome(results, run_times, found)
 
 
@@ -69,8 +66,9 @@ def _decoders(study: Study, outputs: int) -> dict[str, tuple[Callable[[], FloatA
         run = study.budget.outputs.index(outputs)
         decoders["LS-MBD-L"] = lambda: study.lista[0].recover(frames)[run], {}
     if outputs in study.budget.our_outputs:
-        ours = our_design(study, outputs)
-        decoders[OURS] = partial(HostDecoder(ours.problem).decode, our_words(study, ours)), {}
+        ours = study.our_design(outputs)
+        host, z = make_decoder(ours), study.our_words(ours)
+        decoders[OURS] = lambda: host.solve(z).echoes, {}
     return decoders
 
 
@@ -135,13 +133,11 @@ def cost_rows(study: Study) -> list[Row]:
     direct, by_fft = operations(samples, outputs)
     taps = samples + outputs - 1
     fista = UNFOLDING.iterations * positions**2
-    front_end = our_design(study, outputs).front_end
-    assert front_end is not None
     costs = [
         ("G-MBD", direct, None, fista),
         *[(method, taps, by_fft, fista) for method in ("GS-MBD", "FS-MBD", "LS-MBD")],
         ("LS-MBD-L", taps, by_fft, LAYERS * positions**2),
-        (OURS, len(front_end.taps), None, None),
+        (OURS, len(study.our_design(outputs).require_front_end().taps), None, None),
     ]
     return [
         {

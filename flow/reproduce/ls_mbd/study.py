@@ -1,22 +1,19 @@
-"""The paper's two stages and five methods, for one pulse."""
+"""The paper's two stages and five methods, and our own design, for one pulse."""
 
-import pickle
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby, product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import torch
 
-from sparserx.flow.io.files import replacing
-from sparserx.model.arrays import FloatArray
+from sparserx import __version__
+from sparserx.flow.steps.design import design
+from sparserx.model import link
+from sparserx.model.arrays import FloatArray, split_parts
 from sparserx.model.cases import CASES
-from sparserx.model.design import Filter
-from sparserx.model.design.signal import convolution_matrix
-from sparserx.model.errors import InputError
+from sparserx.model.design import Design, Filter
 from sparserx.model.lsmbd import baselines
 from sparserx.model.lsmbd.compression import Trained, learn_filters, random_filter, shortened
 from sparserx.model.lsmbd.examples import SET, Examples, Receiver, tune
@@ -32,6 +29,7 @@ from sparserx.model.lsmbd.settings import (
     Unfolding,
 )
 from sparserx.model.lsmbd.training import History, Job, train
+from sparserx.model.operators import Convolution
 from sparserx.model.progress import Progress, silent
 
 __all__ = ["WARM_START", "Budget", "Study"]
@@ -60,26 +58,6 @@ class Budget:
     """Each filter is trained once for each of these, and validation chooses among them."""
 
 
-@dataclass(frozen=True)
-class _Folder:
-    """Checkpoints as files."""
-
-    path: Path
-
-    def load(self, name: str) -> dict[str, Any] | None:
-        file = self.path / f"{name}.pt"
-        if not file.exists():
-            return None
-        try:
-            return torch.load(file, map_location="cpu", weights_only=True)
-        except (RuntimeError, EOFError, pickle.UnpicklingError):
-            raise InputError(f"{file} is damaged; delete it to train that part again") from None
-
-    def save(self, name: str, state: dict[str, Any]) -> None:
-        with replacing(self.path / f"{name}.pt") as file:
-            torch.save(state, file)
-
-
 class Study:
     """Each part is trained when first asked for, or resumed from the folder's checkpoints."""
 
@@ -97,7 +75,7 @@ class Study:
 
     def _job(self, *data: object) -> Job:
         """Checkpoints are kept apart by whatever changes the `data` that they were trained on."""
-        return Job(self.seed, self.progress, _Folder(self.folder / "-".join(map(str, data))))
+        return Job(self.seed, self.progress, self.folder / "-".join(map(str, data)))
 
     def _draw(self, count: int, stream: int) -> tuple[FloatArray, FloatArray]:
         frames, echoes = self.truth.draw(count, self._rng(stream))
@@ -126,7 +104,7 @@ class Study:
 
     @cached_property
     def dictionary(self) -> FloatArray:
-        return convolution_matrix(self.pulse[0], self.case.samples, "inside")
+        return Convolution(self.pulse[0], self.case.samples, "inside").dense
 
     @cached_property
     def test(self) -> tuple[FloatArray, FloatArray]:
@@ -206,3 +184,16 @@ class Study:
             "FS-MBD, true pulse": known,
             "LS-MBD": self.learned(outputs),
         }
+
+    def our_design(self, outputs: int) -> Design:
+        """What `sparserx design` gives for the case. It is kept with the checkpoints."""
+        path = self.folder / f"sparserx-{__version__}-{outputs}.json"
+        if not path.exists():
+            overrides = {"seed": self.seed, "compression.outputs": outputs}
+            design(self.name, overrides, progress=self.progress).save(path)
+        return Design.load(path)
+
+    def our_words(self, ours: Design) -> FloatArray:
+        """The test frames after the ADC and integer front end, which the paper's never pass."""
+        analogue = split_parts(self.test[0] * peak_amplitude(self.truth.prior))
+        return link.measurements(ours, link.send(ours, np.rint(analogue).astype(np.int64)).values)

@@ -1,39 +1,22 @@
 """The experiments of the UBSSANN paper (Fu, Nong, Zhou, Liu, Li 2018)."""
 
-from pathlib import Path
-
 from sparserx.flow.reproduce.results import Reproduction
-from sparserx.flow.reproduce.ubssann import experiments as experiments
-from sparserx.flow.reproduce.ubssann.claims import judge
-from sparserx.flow.reproduce.ubssann.core import core_accuracy
-from sparserx.flow.reproduce.ubssann.figures import draw
+from sparserx.flow.reproduce.ubssann.experiments import Trials, measure
+from sparserx.flow.reproduce.ubssann.report import draw, judge
 from sparserx.model.progress import Progress, silent
 
-__all__ = ["reproduce", "run"]
+__all__ = ["run", "run_trials"]
 
 
-def run(
-    folder: Path, *, quick: bool = False, seed: int = 0, progress: Progress = silent
-) -> Reproduction:
-    """Every experiment, and each of the paper's claims beside it. Nothing is kept in `folder`."""
+def run(*, quick: bool = False, seed: int = 0, progress: Progress = silent) -> Reproduction:
+    """Every experiment, and each of the paper's claims beside it."""
     matrices, cores = (20, 3) if quick else (200, 16)
-    return reproduce(
-        experiments.Trials(matrices, 1000, seed, progress),
-        experiments.Trials(cores, 5000, seed, progress),
-    )
+    return run_trials(Trials(matrices, 1000, seed, progress), Trials(cores, 5000, seed, progress))
 
 
-def reproduce(trials: experiments.Trials, core_trials: experiments.Trials) -> Reproduction:
-    """A core is trained for each matrix and SNR, so it has fewer trials and its own table."""
-    tables = {
-        "results": experiments.accuracy(trials),
-        "parameters": experiments.parameters(trials),
-        "convergence": experiments.convergence(trials),
-        "cost": experiments.cost(trials),
-        "radar": experiments.radar(trials),
-        "penalties": experiments.penalties(trials),
-        "core": core_accuracy(core_trials),
-    }
+def run_trials(trials: Trials, core_trials: Trials) -> Reproduction:
+    """The same at any size, such as `run_trials(Trials(5, 1000), Trials(1, 5000))`."""
+    tables = measure(trials, core_trials)
     tables["claims"] = judge(tables)
     budget = (
         f"Each point is the mean over {trials.matrices} Gaussian matrices with {trials.samples:,} "

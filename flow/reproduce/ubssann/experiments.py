@@ -1,49 +1,45 @@
 """The measurements behind each of the UBSSANN paper's figures, as rows."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
-from typing import TypeVar
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from sparserx.flow.reproduce.results import Row
+from sparserx.flow.reproduce.results import Row, tracked
+from sparserx.flow.spec import Spec
+from sparserx.flow.steps.compress import compress
+from sparserx.flow.steps.design import design
+from sparserx.flow.steps.recover import recover
 from sparserx.model.arrays import FloatArray
-from sparserx.model.decoders.textbook import bell
+from sparserx.model.decoders.posterior import Statistics, mmse
+from sparserx.model.decoders.textbook import bell, textbook_sl0
 from sparserx.model.design import Prior
 from sparserx.model.progress import Progress, silent
-from sparserx.model.separation.baselines import BETA, rasr
-from sparserx.model.separation.mmse import Statistics, mmse
 from sparserx.model.separation.scenes import Scene
 from sparserx.model.separation.scores import correlation, sir_db
 from sparserx.model.separation.solvers import PAPER_METHODS, make_solver
-from sparserx.model.separation.ubssann import READINGS, SIGMA_MIN, Reading, ubssann
+from sparserx.model.separation.ubssann import BETA, READINGS, SIGMA_MIN, ubssann
 
-__all__ = [
-    "SIZES",
-    "Trials",
-    "accuracy",
-    "convergence",
-    "cost",
-    "estimates",
-    "label",
-    "parameters",
-    "penalties",
-    "radar",
-    "scored",
-]
+__all__ = ["Trials", "core_accuracy", "estimates", "measure"]
 
 Size = tuple[int, int]
-T = TypeVar("T")
 
 SIZES = ((3, 5), (6, 10))
 SNRS_DB = (10, 15, 20, 25, 30)
 SPARSITIES = (0.5, 0.6, 0.7, 0.8, 0.9)
-_READING_NAMES: dict[str, Reading] = {
-    "ubssann" if reading == "component" else f"ubssann-{reading}": reading for reading in READINGS
+CORE_POINTS = list(product(SIZES, (10, 20, 30)))
+_CORE_SPARSITY = 0.8
+_METHODS: dict[str, Callable[..., tuple[FloatArray, FloatArray]]] = PAPER_METHODS | {
+    f"ubssann-{reading}": partial(ubssann, reading=reading)
+    for reading in READINGS
+    if reading != "component"
 }
+"""The paper's methods, and the other readings of its update."""
 
 
 @dataclass(frozen=True)
@@ -65,11 +61,18 @@ class Trials:
             for seed in self.seeds
         ]
 
-    def each(self, task: str, points: Sequence[T]) -> Iterator[T]:
-        for done, point in enumerate(points):
-            self.progress(task, done, len(points))
-            yield point
-        self.progress(task, len(points), len(points))
+
+def measure(trials: Trials, core_trials: Trials) -> dict[str, list[Row]]:
+    """Every table. A core is trained for each matrix and SNR, so it has trials of its own."""
+    return {
+        "results": accuracy(trials),
+        "parameters": parameters(trials),
+        "convergence": convergence(trials),
+        "cost": cost(trials),
+        "radar": radar(trials),
+        "penalties": penalties(trials),
+        "core": core_accuracy(core_trials),
+    }
 
 
 def label(size: Size) -> str:
@@ -79,10 +82,7 @@ def label(size: Size) -> str:
 def estimates(scene: Scene, sparsity: float | None = None) -> dict[str, FloatArray]:
     """Each method's sources. Given the true `sparsity`, the MMSE ceiling is among them."""
     matrix, mixtures = scene.matrix, scene.mixtures
-    found = {name: method(matrix, mixtures)[0] for name, method in PAPER_METHODS.items()}
-    for name, reading in _READING_NAMES.items():
-        if name not in found:
-            found[name] = ubssann(matrix, mixtures, reading=reading)[0]
+    found = {name: method(matrix, mixtures)[0] for name, method in _METHODS.items()}
     found["host"] = make_solver("mmse", matrix, mixtures)(mixtures)
     if sparsity is not None:
         truth = Statistics.shared(matrix.shape[1], sparsity, 1, scene.noise_rms)
@@ -99,14 +99,10 @@ def scored(scenes: list[Scene], answers: Iterable[dict[str, FloatArray]], point:
             row = [correlation(*pair), correlation(*pair, pooled=True), sir_db(*pair)]
             scores.setdefault(name, []).append(row)
     names = "correlation", "pooled_correlation", "sir_db"
+    means = {name: np.mean(rows, axis=0).round(4).tolist() for name, rows in scores.items()}
     return [
-        {"method": name, **point, **dict(zip(names, _rounded(np.mean(rows, axis=0)), strict=True))}
-        for name, rows in scores.items()
+        {"method": name, **point, **dict(zip(names, means[name], strict=True))} for name in scores
     ]
-
-
-def _rounded(values: FloatArray) -> list[float]:
-    return np.round(values, 4).tolist()
 
 
 def _mean_correlation(scenes: list[Scene], found: list[FloatArray]) -> float:
@@ -121,7 +117,9 @@ def accuracy(trials: Trials) -> list[Row]:
     """
     settings = sorted({*product([0.8], SNRS_DB), *product(SPARSITIES, (10, 30))})
     rows = []
-    for size, (sparsity, snr_db) in trials.each("Correlation", list(product(SIZES, settings))):
+    for size, (sparsity, snr_db) in tracked(
+        trials.progress, "Correlation", list(product(SIZES, settings))
+    ):
         point = {"size": label(size), "sparsity": sparsity, "snr_db": snr_db}
         scenes = trials.scenes(size, sparsity, snr_db)
         rows += scored(scenes, (estimates(scene, sparsity) for scene in scenes), point)
@@ -131,7 +129,7 @@ def accuracy(trials: Trials) -> list[Row]:
 def radar(trials: Trials) -> list[Row]:
     """Correlation and SIR of the five radar signals on three antennas, against SNR."""
     rows = []
-    for snr_db in trials.each("Radar signals", SNRS_DB):
+    for snr_db in tracked(trials.progress, "Radar signals", SNRS_DB):
         scenes = [Scene.radar(snr_db, seed=seed) for seed in trials.seeds]
         rows += scored(scenes, map(estimates, scenes), {"size": "3x5", "snr_db": snr_db})
     return rows
@@ -142,7 +140,9 @@ def parameters(trials: Trials) -> list[Row]:
     factors = [(tenths / 10, SIGMA_MIN) for tenths in range(1, 10)]
     settings = sorted({*factors, *product([0.6], (1.0, 0.3, 0.1, 1e-2, 1e-4, 1e-5))})
     rows = []
-    for sparsity, snr_db in trials.each("Parameters", [(0.8, 10), (0.8, 20), (0.8, 30), (0.6, 20)]):
+    for sparsity, snr_db in tracked(
+        trials.progress, "Parameters", [(0.8, 10), (0.8, 20), (0.8, 30), (0.6, 20)]
+    ):
         scenes = trials.scenes((8, 15), sparsity, snr_db)
         for factor, sigma_min in settings:
             runs = [
@@ -166,16 +166,11 @@ def convergence(trials: Trials) -> list[Row]:
     """Correlation after each number of sigmas, at 3 x 5, p = 0.9 and 20 dB."""
     scenes = trials.scenes((3, 5), 0.9, 20)
     rows = []
-    for most in trials.each("Convergence", range(21)):
-        found = {"rasr": [rasr(s.matrix, s.mixtures, most=most)[0] for s in scenes]}
-        for name, reading in _READING_NAMES.items():
-            found[name] = [
-                ubssann(s.matrix, s.mixtures, reading=reading, most=most)[0] for s in scenes
-            ]
-        rows += [
-            {"method": name, "iterations": most, "correlation": _mean_correlation(scenes, each)}
-            for name, each in found.items()
-        ]
+    for most in tracked(trials.progress, "Convergence", range(21)):
+        for name in "rasr", *(name for name in _METHODS if name.startswith("ubssann")):
+            found = [_METHODS[name](s.matrix, s.mixtures, most=most)[0] for s in scenes]
+            score = _mean_correlation(scenes, found)
+            rows.append({"method": name, "iterations": most, "correlation": score})
     return rows
 
 
@@ -193,13 +188,10 @@ _PRODUCTS: dict[str, Callable[[int, int], int]] = {
 
 def cost(trials: Trials) -> list[Row]:
     """Processor time, iterations and multiplications for a sample, against sparsity at 20 dB."""
-    methods = dict(PAPER_METHODS)
-    for name, reading in _READING_NAMES.items():
-        methods[name] = partial(ubssann, reading=reading)
     rows = []
-    for size, sparsity in trials.each("Run time", list(product(SIZES, SPARSITIES))):
+    for size, sparsity in tracked(trials.progress, "Run time", list(product(SIZES, SPARSITIES))):
         scenes = trials.scenes(size, sparsity, 20)
-        for name, method in methods.items():
+        for name, method in _METHODS.items():
             began = time.thread_time()
             iterations = float(np.mean([method(s.matrix, s.mixtures)[1] for s in scenes]))
             seconds = time.thread_time() - began
@@ -230,3 +222,28 @@ def penalties(trials: Trials) -> list[Row]:
         {"penalty": name, "mean_error": round(float((each - (s == 0)).sum(axis=1).mean()), 4)}
         for name, each in silence.items()
     ]
+
+
+def core_accuracy(trials: Trials) -> list[Row]:
+    """Every method beside our bit-true core, which is trained for each matrix and SNR."""
+    rows = []
+    for size, snr_db in tracked(trials.progress, "Training cores", CORE_POINTS):
+        scenes = trials.scenes(size, _CORE_SPARSITY, snr_db)
+        point = {"size": label(size), "sparsity": _CORE_SPARSITY, "snr_db": snr_db}
+        rows += scored(scenes, (_with_core(scene, snr_db) for scene in scenes), point)
+    return rows
+
+
+def _with_core(scene: Scene, snr_db: float) -> dict[str, FloatArray]:
+    """The usual estimates, the core's, and textbook SL0's at the best of its usual stops."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "mixing.npy")
+        np.save(path, scene.matrix)
+        section = {"path": path, "sparsity": _CORE_SPARSITY, "snr_db": snr_db}
+        built = design(Spec.model_validate({"matrix": section}))
+    core = recover(built, compress(built, scene.mixtures), "core").echoes
+    inverse = np.linalg.pinv(scene.matrix)
+    noise = scene.noise_rms * np.linalg.norm(inverse) / np.sqrt(len(inverse))
+    stopped = (textbook_sl0(scene.matrix, scene.mixtures, k * noise) for k in (0.01, 2, 3, 4))
+    best = max(stopped, key=lambda found: correlation(scene.sources, found))
+    return estimates(scene, _CORE_SPARSITY) | {"sl0-tuned": best, "core": core}

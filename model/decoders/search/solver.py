@@ -1,6 +1,7 @@
 """Sets a sparse problem up for the compiled search, and runs it on blocks of frames."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -38,9 +39,10 @@ class SparseSolver:
         self._problem, prior = problem, problem.prior
         kind = complex if prior.amplitudes == "complex" else float
         self._unit = math.sqrt(2) * prior.rms
-        whiten, self._columns, self._powers = _whitened(
-            self._unit * problem.matrix.astype(kind), problem.noise, noise_factor
-        )
+        matrix = self._unit * problem.matrix.astype(kind)
+        least_noise = float((abs(matrix) ** 2).sum(axis=0).max()) / _BEST_SNR or 1.0
+        scaled = replace(problem, matrix=matrix, noise=noise_factor * problem.noise)
+        whiten, self._columns, self._powers = scaled.whitened(noise_factor * least_noise)
         outputs, positions = self._columns.shape
         self._gram = self._guide = self._columns.conj().T @ self._columns
         coherence, worst_coherence = _coherence(self._gram)
@@ -111,18 +113,6 @@ class SparseSolver:
         echoes = (white * level / variance) @ self._columns.conj() * self._unit
         costs = (np.log(variance) + energy / variance).sum(axis=1)
         return echoes.clip(min=0) if self._rules.positive else echoes, costs
-
-
-def _whitened(
-    matrix: FloatArray, noise: FloatArray, factor: float
-) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """The transform to white noise and orthogonal rows, those rows, and their powers."""
-    floor = float((abs(matrix) ** 2).sum(axis=0).max()) / _BEST_SNR or 1.0
-    variances, axes = np.linalg.eigh(noise)
-    whiten = axes.conj().T / np.sqrt(factor * variances.clip(floor))[:, np.newaxis]
-    white = whiten @ matrix
-    powers, axes = np.linalg.eigh(white @ white.conj().T)
-    return axes.conj().T @ whiten, axes.conj().T @ white, powers.clip(0)
 
 
 def _coherence(gram: FloatArray) -> tuple[float, float]:

@@ -41,7 +41,7 @@ class LearnedSignal:
     @property
     def measured(self) -> bool:
         """Whether a few echoes on the sample grid leave more than the noise."""
-        return self.signal.clutter_rms > 0
+        return self.signal.measured
 
 
 def learn_signal(
@@ -108,9 +108,8 @@ def _check(frames: FloatArray, options: SignalOptions, pulse: FloatArray | None)
 def _estimates(
     signal: Signal, fit_db: float, options: SignalOptions, blind: bool
 ) -> dict[str, str]:
-    assert signal.pulse is not None
-    prior = signal.prior
-    found = {"pulse": f"{len(signal.pulse)} samples, {'learned blindly' if blind else 'as given'}"}
+    prior, length = signal.prior, len(signal.require_pulse())
+    found = {"pulse": f"{length} samples, {'learned blindly' if blind else 'as given'}"}
     if options.echoes is None:
         found["echoes"] = f"up to {prior.echoes} in a frame"
     if options.amplitudes is None:

@@ -172,8 +172,8 @@ def _oriented(
 
 def _placed(estimate: Estimate, signal: Signal, length: int | None, inside: bool) -> FloatArray:
     """The pulse in a window of `length`: centred, or as near as keeps the echoes inside."""
-    assert signal.pulse is not None
-    pulse, fit, length = signal.pulse, estimate.fit, length or len(signal.pulse)
+    pulse, fit = signal.require_pulse(), estimate.fit
+    length = length or len(pulse)
     power = abs(pulse) ** 2
     # The window starts this many samples before the pulse, and may cut a faint end off it.
     before = np.arange(1 - len(pulse), length)

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from benchmarks.ls_mbd import fewest_outputs
 from sparserx import __version__
 from sparserx.flow.reproduce import ls_mbd
-from sparserx.flow.reproduce.ls_mbd.claims import fewest_outputs
 from sparserx.flow.reproduce.ls_mbd.study import Budget, Study
 from sparserx.flow.reproduce.results import select
 from sparserx.model.errors import InputError

@@ -2,10 +2,9 @@ import json
 
 from sparserx.flow.reproduce import ubssann
 from sparserx.flow.reproduce.results import select
-from sparserx.flow.reproduce.ubssann import core as ubssann_core
 from sparserx.flow.reproduce.ubssann import experiments as ubssann_experiments
-from sparserx.flow.reproduce.ubssann.claims import judge
 from sparserx.flow.reproduce.ubssann.experiments import Trials
+from sparserx.flow.reproduce.ubssann.report import judge
 
 
 def correlations(rows, **point):
@@ -13,10 +12,10 @@ def correlations(rows, **point):
 
 
 def test_a_small_run_gives_every_table_and_figure(tmp_path, monkeypatch):
-    monkeypatch.setattr(ubssann_core, "POINTS", [((3, 5), 20)])
+    monkeypatch.setattr(ubssann_experiments, "CORE_POINTS", [((3, 5), 20)])
     monkeypatch.setattr(ubssann_experiments, "SNRS_DB", (10, 20, 30))
     monkeypatch.setattr(ubssann_experiments, "SPARSITIES", (0.5, 0.8))
-    result = ubssann.reproduce(Trials(1, 200, seed=1), Trials(1, 4000, seed=1))
+    result = ubssann.run_trials(Trials(1, 200, seed=1), Trials(1, 4000, seed=1))
     result.save(tmp_path)
     saved = json.loads((tmp_path / "results.json").read_text())
     assert all((tmp_path / name).stat().st_size > 10_000 for name in saved["figures"])

@@ -1,21 +1,20 @@
-import copy
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from sparserx.model.arrays import join_parts, split_parts
+from sparserx.model import link
+from sparserx.model.arrays import split_parts
 from sparserx.model.cases import CASES
+from sparserx.model.decoders import make_decoder
 from sparserx.model.design import Adc
 from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.design.signal import convolution_matrix
 from sparserx.model.errors import InputError
 from sparserx.model.learning.designer import build_design
-from sparserx.model.link.front_end import run_front_end
 from sparserx.model.lsmbd import baselines
 from sparserx.model.lsmbd.compression import learn_filter, learn_filters, random_filter, shortened
 from sparserx.model.lsmbd.examples import Examples, Receiver
-from sparserx.model.lsmbd.fista import FistaDecoder
 from sparserx.model.lsmbd.lista import Lista
 from sparserx.model.lsmbd.pulse import WARM_UP, learn_pulse, pulse_error
 from sparserx.model.lsmbd.settings import (
@@ -30,13 +29,6 @@ from sparserx.model.scores import error_db
 SHORT = Unfolding(iterations=300, decay=0.98, traced=10)
 TRAINING = replace(FILTER_TRAINING, frames=40, batch=20, epochs=4, period=1)
 PRIOR = CASES["smooth"].signal().prior.replace(rms=3**-0.5)
-
-
-class Memory(dict):
-    load = dict.get
-
-    def save(self, name, state):
-        self[name] = copy.deepcopy(state)
 
 
 @pytest.fixture(scope="module")
@@ -79,9 +71,9 @@ def test_filters_side_by_side_train_as_they_would_alone(examples):
         assert abs(taps - start(size).taps).max() > 1e-3
 
 
-def test_an_interrupted_run_resumes_to_the_same_filter(examples, monkeypatch):
+def test_an_interrupted_run_resumes_to_the_same_filter(examples, monkeypatch, tmp_path):
     monkeypatch.setattr("sparserx.model.lsmbd.training._CHECKPOINT_SECONDS", 0)
-    checkpoints, steps = Memory(), []
+    checkpoints, steps = tmp_path, []
 
     def interrupt(task, done, total):
         if done == 5:
@@ -100,7 +92,7 @@ def test_an_interrupted_run_resumes_to_the_same_filter(examples, monkeypatch):
     learned(examples, [9], replace(TRAINING, rate=1e-2), checkpoints=checkpoints)
     learned(examples, [9], checkpoints=checkpoints, seed=1)
     learned(examples, [10], checkpoints=checkpoints)
-    assert len(checkpoints) == 4
+    assert len(list(checkpoints.iterdir())) == 4
 
 
 def test_a_warm_start_keeps_the_first_outputs():
@@ -149,8 +141,8 @@ def test_the_learners_filter_is_quantised_like_any_other(monkeypatch):
         core=None,
     )
     assert design.front_end.taps.shape == (198 + 59 * 2, 1)
-    words, _ = run_front_end(design.front_end, np.rint(split_parts(frames[:10])).astype(np.int64))
-    assert error_db(echoes[:10], FistaDecoder(design.problem).decode(join_parts(words))) < -35
+    words, _ = link.send(design, np.rint(split_parts(frames[:10])).astype(np.int64))
+    assert error_db(echoes[:10], make_decoder(design, "fista").decode(words).echoes) < -35
 
 
 def test_the_learner_refuses_iq():

@@ -2,8 +2,12 @@ import numpy as np
 import pytest
 
 from sparserx.model.errors import InputError
-from sparserx.model.separation.clustering import estimate_matrix
-from sparserx.model.separation.mixing import angles_between, check_matrix, close_columns
+from sparserx.model.separation.mixing import (
+    angles_between,
+    check_matrix,
+    close_columns,
+    estimate_matrix,
+)
 from sparserx.model.separation.scenes import Scene
 from sparserx.model.separation.stft import Stft
 

@@ -4,16 +4,15 @@ from itertools import product
 import numpy as np
 import pytest
 
+from sparserx.model.decoders.chain import smooth_chain
 from sparserx.model.decoders.mmse import MmseDecoder
+from sparserx.model.decoders.posterior import Statistics, estimate_statistics, mmse
 from sparserx.model.design import Prior, Problem
 from sparserx.model.errors import InputError
 from sparserx.model.scores import error_db
-from sparserx.model.separation.chain import smooth_chain
-from sparserx.model.separation.mmse import Statistics, mmse
 from sparserx.model.separation.scenes import Scene
 from sparserx.model.separation.scores import correlation
 from sparserx.model.separation.solvers import make_solver
-from sparserx.model.separation.statistics import estimate_statistics
 
 
 def ceiling(scene):

@@ -4,7 +4,13 @@ from scipy.optimize import minimize_scalar
 
 from sparserx.model.separation.scenes import Scene
 from sparserx.model.separation.scores import correlation
-from sparserx.model.separation.ubssann import READINGS, cost, steepest_descent, ubssann
+from sparserx.model.separation.ubssann import READINGS, steepest_descent, ubssann
+
+
+def cost(matrix, s, x, sigma):
+    """The paper's `E`, for each sample."""
+    error = (abs(s @ matrix.T - x) ** 2).sum(axis=1, keepdims=True)
+    return error + (1 - np.exp(-(abs(s) ** 2) / (2 * sigma**2))).sum(axis=1, keepdims=True)
 
 
 def point(iq, sigma):

@@ -9,7 +9,10 @@ import numpy as np
 
 from sparserx.model.arrays import FloatArray
 
-__all__ = ["Gaussians", "blocks", "normalise", "pair_products", "unpack_products"]
+__all__ = ["CACHED_WORDS", "Gaussians", "blocks", "normalise", "pair_products", "unpack_products"]
+
+CACHED_WORDS = 1 << 17
+"""This many weights stay in the processor's cache."""
 
 
 class Gaussians:
@@ -86,7 +89,7 @@ def normalise(scores: FloatArray) -> FloatArray:
     return peak + np.log(total)
 
 
-def blocks(samples: int, hypotheses: int, words: int = 1 << 17) -> list[slice]:
-    """Runs of samples with about this many weights. The default stays in the processor's cache."""
+def blocks(samples: int, hypotheses: int, words: int = CACHED_WORDS) -> list[slice]:
+    """Runs of samples with about this many weights."""
     step = max(words // hypotheses, 64)
     return [slice(start, start + step) for start in range(0, samples, step)]
