@@ -17,9 +17,11 @@ from benchmarks.instruments import INSTRUMENTS
 from benchmarks.page import publish, table
 from sparserx.flow.io import CaptureOptions, read_capture
 from sparserx.model.arrays import join_parts, split_parts
+from sparserx.model.dataset import Dataset, to_codes
 from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.echoes.scores import EchoScores
 from sparserx.model.learning.choice import choose_design, rebuild, rotated
+from sparserx.model.learning.designer import Request
 from sparserx.model.learning.pulse import SignalOptions, learn_signal
 from sparserx.model.scores import error_db
 
@@ -87,20 +89,14 @@ def against_fourier(options, settings):
     """For each (share of the samples, bits): the design without its core, verdict and baseline."""
     capture = read_capture(options)
     frames, held_out = (join_parts(c - capture.offset) for c in (capture.train, capture.held_out))
-    learned = learn_signal(frames, SignalOptions())
+    signal = learn_signal(frames, SignalOptions()).signal
     held_out = held_out[:: len(held_out) // 100 + 1]
+    codes = to_codes(held_out, capture.offset)
+    data = Dataset(signal, capture.adc, capture.offset, frames, signal.measured, codes)
     for ratio, bits in settings:
         outputs = frames.shape[1] // ratio
-        design, verdict = choose_design(
-            "bench",
-            learned,
-            capture.adc,
-            offset=capture.offset,
-            frames=frames,
-            held_out=held_out,
-            compression=CompressionOptions(outputs=outputs, output_bits=bits),
-            core=None,
-        )
+        compression = CompressionOptions(outputs=outputs, output_bits=bits)
+        design, verdict = choose_design(data, Request("bench", compression))
         ours = float(error_db(held_out, rebuild(design, held_out)))
         yield design, verdict, ours, fourier_db(frames, held_out, outputs, bits)
 

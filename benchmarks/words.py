@@ -4,7 +4,6 @@ from tempfile import TemporaryDirectory
 
 import sparserx
 from benchmarks.page import publish, table
-from sparserx.flow.summary import stored_bits
 
 ERROR_DB, TARGET, TEST_SEED = -50, "ecp5-85k-6", 4100
 
@@ -23,7 +22,7 @@ def measure(name: str, design: sparserx.Design) -> dict[str, object]:
         "Bits of taps, outputs, transform, table, words": ", ".join(
             map(str, [*lengths, core.word_bits])
         ),
-        "Stored bits": f"{stored_bits(design):,}",
+        "Stored bits": f"{design.stored_bits:,}",
         "Pooled dB": f"{score.pooled_db:.1f}",
         f"Frames at {ERROR_DB} dB": f"{score.success_share:.2%}",
         "LUTs": f"{routed.luts:,}",

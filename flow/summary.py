@@ -2,16 +2,10 @@
 
 from typing import Any
 
-from sparserx.flow.provenance import Provenance
+from sparserx.model.dataset import Provenance
 from sparserx.model.design import Design
 
-__all__ = ["stored_bits", "summarise"]
-
-
-def stored_bits(design: Design) -> int:
-    """The memory that the taps and the core's tables take."""
-    taps = design.front_end.taps.size * design.front_end.tap_bits if design.front_end else 0
-    return taps + (design.core.table_bits if design.core else 0)
+__all__ = ["summarise"]
 
 
 def summarise(design: Design) -> dict[str, Any]:
@@ -25,11 +19,11 @@ def summarise(design: Design) -> dict[str, Any]:
         "outputs": design.outputs,
         "output_bits": design.output_bits,
         "bits_per_frame": design.bits_per_frame,
-        "stored_bits": stored_bits(design),
+        "stored_bits": design.stored_bits,
     }
     if front_end is not None:
         summary["front_end"] = {
-            "method": "sparse" if signal.autocovariance is None else "decimation",
+            "method": design.kind,
             "compression_in_samples": signal.samples / design.outputs,
             "compression_in_bits": (
                 signal.samples * design.adc.bits / (design.outputs * design.output_bits)
@@ -48,5 +42,5 @@ def summarise(design: Design) -> dict[str, Any]:
         }
     summary["estimates"] = provenance.estimates
     if provenance.verdict is not None:
-        summary["verdict"] = provenance.verdict
+        summary["verdict"] = provenance.verdict.model_dump()
     return summary

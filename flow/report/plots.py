@@ -4,12 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sparserx.flow.frames import offset_free
 from sparserx.flow.report.page import COLOURS, panels
-from sparserx.flow.steps.compare import Comparison, Trial
-from sparserx.model.arrays import FloatArray, join_parts, split_parts
-from sparserx.model.decoders import DecoderName
+from sparserx.flow.steps.compare import Comparison
+from sparserx.model.arrays import FloatArray, IntArray, join_parts, split_parts
 from sparserx.model.design import Design
+from sparserx.model.goal import Trial
 from sparserx.model.scores import SUCCESS_DB, error_db
 
 __all__ = ["echoes", "errors", "signal"]
@@ -23,14 +22,14 @@ _MARKERS = {"core": "x", "host": "+"}
 
 def signal(design: Design) -> Figure:
     """The pulse, the taps and their spectra, or else the matrix."""
-    pulse, front_end = design.signal.pulse, design.front_end
-    if pulse is None or front_end is None:
+    if design.kind == "matrix":
         figure, (axis,) = panels(1, 1)
         figure.colorbar(axis.imshow(abs(design.signal.dictionary), aspect="auto"))
         axis.set(title="Size of the matrix's entries", xlabel="source", ylabel="measurement")
         axis.grid(False)
         axis.locator_params(integer=True)
         return figure
+    pulse, front_end = design.signal.require_pulse(), design.require_front_end()
     figure, (left, middle, right) = panels(1, 3)
     left.plot(split_parts(pulse), marker=".", markersize=3, linewidth=1)
     left.set(title="Pulse", xlabel="sample")
@@ -70,7 +69,7 @@ def echoes(comparison: Comparison) -> Figure:
     figure, axes = panels(2, 2)
     chosen = {"Median": ranked[len(ranked) // 2], "Worst": ranked[-1]}
     for (kind, frame), left, right in zip(chosen.items(), axes[::2], axes[1::2], strict=True):
-        trace = offset_free(trial.design, trial.frames.codes[frame : frame + 1])[0]
+        trace = trial.design.offset_free(trial.frames.codes[frame : frame + 1])[0]
         left.plot(trace.real, color=COLOURS["truth"], linewidth=1.6, label="full rate")
         left.set(title=f"{kind} frame: {names[0]} error {frame_errors[frame]:.1f} dB")
         left.set(xlabel="sample", ylabel="codes" if trial.design.signal.parts == 1 else "I, codes")
@@ -84,18 +83,17 @@ def echoes(comparison: Comparison) -> Figure:
             _stems(
                 right,
                 trial.frames.echoes[frame],
-                {n: _on_truth(trial, p, frame) for n, p in pairs.items()},
+                {n: _on_truth(trial.frames.echoes, p, frame) for n, p in pairs.items()},
             )
     for axis in axes[:2]:
         axis.legend(fontsize="small")
     return figure
 
 
-def _on_truth(trial: Trial, pair: tuple[FloatArray, FloatArray], frame: int) -> FloatArray:
+def _on_truth(truth: FloatArray, pair: tuple[FloatArray, FloatArray], frame: int) -> FloatArray:
     """A frame's aligned estimate, cut to the truth's own positions."""
-    assert trial.frames.echoes is not None
-    first = pair[0].any(axis=0).argmax() - trial.frames.echoes.any(axis=0).argmax()
-    return pair[1][frame, first : first + trial.frames.echoes.shape[1]]
+    first = pair[0].any(axis=0).argmax() - truth.any(axis=0).argmax()
+    return pair[1][frame, first : first + truth.shape[1]]
 
 
 def _stems(axis: Axes, truth: FloatArray | None, found: dict[str, FloatArray]) -> None:
@@ -131,8 +129,8 @@ def errors(comparison: Comparison) -> Figure:
         axes[0].axvline(SUCCESS_DB, color=COLOURS["truth"], linestyle=":")
     axes[0].set(title="Spread over frames", xlabel="error, dB", ylabel="share of frames this bad")
     axes[0].legend(fontsize="small")
-    if trial.design.core is not None:
-        _by_iteration(axes[1], comparison)
+    if trial.design.core and (iterations := comparison.decoded["core"].iterations) is not None:
+        _by_iteration(axes[1], trial, iterations)
         axes[2].plot(found["float"], found["core"], ".", color=COLOURS["core"], ms=3, alpha=0.5)
         axes[2].axline(
             (np.nanmax(found["float"], initial=_ERROR_FLOOR_DB),) * 2,
@@ -144,14 +142,11 @@ def errors(comparison: Comparison) -> Figure:
     return figure
 
 
-def _by_iteration(axis: Axes, comparison: Comparison) -> None:
-    trial, _ = comparison.trial.sample(_ITERATION_FRAMES)
-    iterations = comparison.decoded["core"].iterations
-    assert iterations is not None
+def _by_iteration(axis: Axes, trial: Trial, iterations: IntArray) -> None:
+    trial = Trial(trial.design, trial.frames.take(trial.frames.spread(_ITERATION_FRAMES)))
     last = max(np.quantile(iterations, 0.99), 2)
     counts = np.unique(np.geomspace(1, last, _ITERATION_POINTS).round().astype(int)).tolist()
-    names: list[DecoderName] = ["float", "core"]
-    for name in names:
+    for name in "float", "core":
         pairs = [trial.pair(trial.decode(name, steps=count)) for count in counts]
         axis.plot(
             counts,

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sparserx.flow.frames import output_words
 from sparserx.flow.io import CodeReader, open_codes
 from sparserx.flow.io.files import array_writer, check_output
+from sparserx.model import link
 from sparserx.model.arrays import join_parts
 from sparserx.model.design import Design
 from sparserx.model.errors import InputError
@@ -48,7 +48,7 @@ def open_capture(
         parts=design.signal.parts,
         variable=variable,
         time_axis=time_axis,
-        measurements=design.front_end is None,
+        measurements=design.kind == "matrix",
     )
 
 
@@ -95,5 +95,5 @@ def _word_type(design: Design) -> type:
 def _chunks(design: Design, reader: CodeReader) -> Iterator[tuple[NDArray[Any], int]]:
     """Words, and how many of their frames saturated."""
     for codes in reader.chunks():
-        words, status = output_words(design, codes)
+        words, status = link.send(design, codes)
         yield join_parts(words).astype(_word_type(design)), int(np.count_nonzero(status))

@@ -36,7 +36,7 @@ class Recovered:
         For a `[matrix]` design they are the sources, in the user's units.
         """
         echoes, design = self.decoded.echoes, self.design
-        return (echoes if design.front_end else echoes * design.adc.step).astype(
+        return (echoes * design.adc.step if design.kind == "matrix" else echoes).astype(
             _single(design), copy=False
         )
 
@@ -44,11 +44,9 @@ class Recovered:
     def waveform(self) -> FloatArray:
         """(frames, samples): the gated traces in ADC codes, offset included, or measurements."""
         design, traces = self.design, self.decoded.waveforms(self.design.signal)
-        if design.front_end is None:
+        if design.kind == "matrix":
             return (traces * design.adc.step).astype(_single(design))
-        return design.adc.levels(traces + join_parts(design.front_end.offset)).astype(
-            _single(design)
-        )
+        return design.adc.levels(traces + join_parts(design.offset)).astype(_single(design))
 
     @property
     def flags(self) -> NDArray[np.uint8]:

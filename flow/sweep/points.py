@@ -7,11 +7,11 @@ from itertools import product
 from typing import Any
 
 from sparserx import __version__
-from sparserx.flow.provenance import fingerprint
 from sparserx.flow.spec import KEYS, Spec
 from sparserx.flow.spec.errors import unknown_key
 from sparserx.flow.spec.text import parse_value
-from sparserx.flow.steps.design import Material, compression_of, gather
+from sparserx.flow.steps.design import compression_of, gather
+from sparserx.model.dataset import Dataset, fingerprint
 from sparserx.model.errors import InputError
 from sparserx.model.progress import Progress
 from sparserx.sim.cache import digest
@@ -39,17 +39,15 @@ class Point:
     spec: Spec
     training: Spec
     """Points that differ only in what is decided after training share this."""
-    material: Material
+    data: Dataset
 
     def key(self, spec: Spec, *more: object) -> str:
         """Changes with the release, the spec and the data, so that no stale result is reused."""
-        material = self.material
-        held_out = "" if material.held_out is None else fingerprint(material.held_out)
+        data = self.data
+        held_out = "" if data.held_out is None else fingerprint(data.held_out)
         spec_text = spec.model_dump_json(exclude={"sweep"})
-        signal = material.learned.signal.model_dump_json()
-        return digest(
-            __version__, spec_text, signal, material.frames.tobytes(), held_out, repr(more)
-        )
+        signal = data.signal.model_dump_json()
+        return digest(__version__, spec_text, signal, data.frames.tobytes(), held_out, repr(more))
 
 
 def parse_axis(text: str) -> tuple[str, list[Any]]:
@@ -62,11 +60,11 @@ def parse_axis(text: str) -> tuple[str, list[Any]]:
     return key.strip(), listed
 
 
-def default_axes(spec: Spec, material: Material) -> Axes:
+def default_axes(spec: Spec, data: Dataset) -> Axes:
     """The choices that matter most to a design's cost."""
     if spec.matrix is not None:
         return {"core.word_bits": [12, 18], "core.table_bits": [8, 10, 12, 18]}
-    outputs = compression_of(spec).outputs_for(material.learned.signal.samples)
+    outputs = compression_of(spec).outputs_for(data.signal.samples)
     counts = sorted({max(round(outputs * share), 1) for share in (0.5, 0.75, 1)})
     return {"compression.outputs": counts, "core.table_bits": [10, 18]}
 
@@ -89,22 +87,22 @@ class Planner:
 
     def __init__(self, base: Spec, progress: Progress) -> None:
         self._base, self._progress = base, progress
-        self._materials: dict[str, Material] = {}
+        self._datasets: dict[str, Dataset] = {}
 
     def point(self, settings: dict[str, Any]) -> Point:
         spec = self._base.override(settings)
         training = self._base.override(_without(settings, _AFTER_TRAINING))
-        data = {key: value for key, value in settings.items() if key.startswith(_DATA_SECTIONS)}
-        return Point(settings, spec, training, self.material(data))
+        keys = {key: value for key, value in settings.items() if key.startswith(_DATA_SECTIONS)}
+        return Point(settings, spec, training, self.dataset(keys))
 
-    def material(self, data: dict[str, Any]) -> Material:
-        name = repr(data)
-        if name not in self._materials:
-            source = _without(data, _SAME_PULSE)
-            pulse = None if source == data else self.material(source).learned.signal.pulse
-            spec = self._base.override(data)
-            self._materials[name] = gather(spec, pulse=pulse, progress=self._progress)
-        return self._materials[name]
+    def dataset(self, keys: dict[str, Any]) -> Dataset:
+        name = repr(keys)
+        if name not in self._datasets:
+            source = _without(keys, _SAME_PULSE)
+            pulse = None if source == keys else self.dataset(source).signal.pulse
+            spec = self._base.override(keys)
+            self._datasets[name] = gather(spec, pulse=pulse, progress=self._progress)
+        return self._datasets[name]
 
 
 def _without(settings: dict[str, Any], prefixes: tuple[str, ...]) -> dict[str, Any]:

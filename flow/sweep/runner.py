@@ -65,7 +65,7 @@ def sweep(
     if synth_target is not None:
         choose("target", synth_target, TARGETS)
     planner = Planner(base, progress)
-    settings = grid(base.sweep | dict(axes or {}) or default_axes(base, planner.material({})))
+    settings = grid(base.sweep | dict(axes or {}) or default_axes(base, planner.dataset({})))
     work = _Work(folder, frames, synth_target)
     with workers(jobs, scheduler) as (submit, width):
         for number, values in enumerate(settings):

@@ -12,16 +12,13 @@ from threadpoolctl import threadpool_limits
 
 from sparserx.flow.export import verilog
 from sparserx.flow.export.hardware import typical_cycles
-from sparserx.flow.frames import output_words
-from sparserx.flow.steps.compare import Trial
 from sparserx.flow.steps.design import requantise, train
-from sparserx.flow.summary import stored_bits
 from sparserx.flow.sweep.points import Point
 from sparserx.flow.synth import synth
 from sparserx.hdl.options import HardwareOptions
 from sparserx.hdl.plan import Plan
-from sparserx.model.decoders import DecoderName
 from sparserx.model.design import Design
+from sparserx.model.goal import Trial
 from sparserx.model.scores import error_db
 from sparserx.model.status import Status
 
@@ -45,7 +42,7 @@ def _one_thread() -> Iterator[None]:
 
 def train_point(point: Point) -> Design:
     with _one_thread():
-        return train(point.training, point.material)
+        return train(point.training, point.data)
 
 
 def score_point(
@@ -53,21 +50,21 @@ def score_point(
 ) -> tuple[Design, dict[str, Any]]:
     """The point's design, and its row of the table."""
     with _one_thread():
-        design = requantise(trained, point.spec, point.material)
-        trial = Trial(design, point.material.test_frames(design, frames))
+        design = requantise(trained, point.spec, point.data)
+        trial = Trial(design, point.data.test_frames(frames))
         row = {"bits_per_frame": design.bits_per_frame} | _errors(trial)
         return design, row | _costs(design, point.spec.hardware, target)
 
 
 def _errors(trial: Trial) -> dict[str, Any]:
-    names: list[DecoderName] = ["core", "float", "host"] if trial.design.core else ["host"]
+    names = ["core", "float", "host"] if trial.design.core else ["host"]
     decoded = {name: trial.decode(name) for name in names}
     scores = {name: trial.score(name, answer) for name, answer in decoded.items()}
     row: dict[str, Any] = {
         f"{name}_db": round(score.pooled_db, 2) for name, score in scores.items()
     }
     row |= {f"{name}_success": score.success_share for name, score in scores.items()}
-    _, status = output_words(trial.design, trial.frames.codes)
+    status = trial.sent.status
     if trial.design.core is not None:
         gap = error_db(decoded["float"].echoes, decoded["core"].echoes)
         row["fixed_against_float_db"] = round(float(gap), 2)
@@ -81,7 +78,7 @@ def _costs(design: Design, options: HardwareOptions, target: str | None) -> dict
     cycles, clock_mhz = typical_cycles(plan), options.clock_mhz or NOMINAL_CLOCK_MHZ
     row: dict[str, Any] = {
         "block": plan.block,
-        "stored_bits": stored_bits(design),
+        "stored_bits": design.stored_bits,
         "multipliers": plan.multipliers,
         "cycles_per_frame": cycles,
     }

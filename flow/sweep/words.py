@@ -1,23 +1,19 @@
 """Finds the shortest words that still reach an error, one signal at a time."""
 
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
-from sparserx.flow.frames import Frames, unseen_frames
 from sparserx.flow.spec import Overrides, Spec, SpecLike, load_spec
-from sparserx.flow.steps.compare import TEST_FRAMES, DecoderScore
-from sparserx.flow.steps.design import Material, gather, requantise, train
-from sparserx.flow.summary import stored_bits
-from sparserx.flow.sweep.goal import Goal
-from sparserx.model.arrays import split_parts
+from sparserx.flow.steps.compare import TEST_FRAMES
+from sparserx.flow.steps.design import gather, requantise, train
+from sparserx.model.dataset import Dataset, Frames
 from sparserx.model.decoders import DecoderName
 from sparserx.model.design import Design
 from sparserx.model.errors import CheckError, InputError
-from sparserx.model.levels import spread_out
+from sparserx.model.goal import DecoderScore, Goal, Trial, smallest
 from sparserx.model.progress import Progress, silent
+from sparserx.model.scores import SUCCESS_DB, SUCCESS_SHARE
 
 __all__ = ["UNIFORM_BITS", "WordSearch", "shorten_words"]
 
@@ -35,6 +31,10 @@ _SEARCH_FRAMES, _SEARCH_TRACES = 4000, 300
 _STOP_MARGIN_DB = 10
 """The core stops iterating this far below the target."""
 _CONFIRMATIONS = 6
+# A search keeps whatever just passes, so it needs margins to pass on other frames too.
+_SPARE_SHARE, _SPARE_DB = (1 - SUCCESS_SHARE) / 2, 0.2
+_SLOWER, _MORE_FLAGGED = 1.25, 0.01
+"""Short words may cost this many times the iterations, and this share of frames unconverged."""
 
 
 @dataclass(frozen=True)
@@ -74,108 +74,149 @@ def shorten_words(
     spec = load_spec(spec, overrides)
     if error_db is not None and "error_db" not in spec.core.model_fields_set:
         spec = spec.override({"core.error_db": error_db - _STOP_MARGIN_DB})
-    material = gather(spec, progress=progress)
+    data = gather(spec, progress=progress)
     on_host = spec.compression.decoder == "host" or spec.hardware.block == "front-end"
     keys = _CORE if spec.matrix else [_TAPS, _OUTPUTS, *([] if on_host else _CORE)]
     longest = {key: _given(spec, key) for key in keys}
-    start = train(spec.override(longest), material, progress=progress)
+    start = train(spec.override(longest), data, progress=progress)
     if start.core is None:
         longest = {key: longest[key] for key in [_TAPS, _OUTPUTS]}
-    if start.front_end is not None:
+    if start.kind != "matrix":
         # What `auto` chose must stay while the words change.
         spec = spec.override({"compression.outputs": start.outputs})
     decoder: DecoderName = "core" if _CORE[0] in longest else "host"
-    goal = Goal(error_db, loss_db, start, decoder, _search_frames(start, material))
-    if not goal.met_by(goal.start_score):
-        raise CheckError(goal.shortfall(goal.start_score, "the starting words"))
-    return _Search(spec, material, goal, longest, progress).run()
+    return _Search(spec, data, start, decoder, error_db, loss_db, progress).run(longest)
 
 
+@dataclass
 class _Search:
-    def __init__(
-        self, spec: Spec, material: Material, goal: Goal, longest: Words, progress: Progress
-    ) -> None:
-        self._spec, self._material, self._goal = spec, material, goal
-        self._longest, self._progress, self._trained = longest, progress, goal.start
+    spec: Spec
+    data: Dataset
+    start: Design
+    decoder: DecoderName
+    error_db: float | None
+    loss_db: float | None
+    progress: Progress
 
-    def run(self) -> WordSearch:
-        goal, words = self._goal, self._longest
+    def __post_init__(self) -> None:
+        self._trained = self.start
+        if self.data.held_out is None:
+            self._frames = self.data.test_frames(_SEARCH_FRAMES, seed=1)
+        else:
+            self._frames = self.data.training_traces(_SEARCH_TRACES)
+
+    def run(self, longest: Words) -> WordSearch:
+        goal, words = self._search_goal(self.decoder), longest
         keys = [key for key in _LEAST if key in words]
         for done, key in enumerate(keys):
-            self._progress("Shortening the words", done, len(keys))
-            if key == _TAPS and self._adopts(words | {key: 1}):
+            self.progress("Shortening the words", done, len(keys))
+            if key == _TAPS and self._adopts(words | {key: 1}, goal):
                 # They need no multipliers, but are seldom good unless designed as one bit.
                 words = words | {key: 1}
-            elif key == _OUTPUTS and goal.decoder == "core":
-                words = self._retrained(words)
+            elif key == _OUTPUTS and self.decoder == "core":
+                words = self._retrained(words, goal)
             else:
                 words = self._shortened(words, key, goal)
-        self._progress("Shortening the words", len(keys), len(keys))
-        for frames in _unseen(goal.start, self._material):
-            design, check = self._design(words), replace(goal, frames=frames)
-            score = check.score(design)
+        self.progress("Shortening the words", len(keys), len(keys))
+        for attempt in range(_CONFIRMATIONS):
+            # The frames are new every time, where they can be simulated.
+            frames, design = self.data.test_frames(TEST_FRAMES, 2 + attempt), self._design(words)
+            check, score = (
+                self._asked(frames, self.decoder),
+                self._score(design, frames, self.decoder),
+            )
             if check.met_by(score):
-                rows = [{"key": k, "start": self._longest[k], "chosen": words[k]} for k in keys]
-                sizes = stored_bits(design), stored_bits(goal.start)
+                rows = [{"key": k, "start": longest[k], "chosen": words[k]} for k in keys]
+                sizes = design.stored_bits, self.start.stored_bits
                 return WordSearch(
-                    rows, *sizes, len(frames.codes), frames.source, score, design, goal.start
+                    rows, *sizes, len(frames.codes), frames.source, score, design, self.start
                 )
-            words = self._lengthened(words)
-        raise CheckError(check.shortfall(score, "the words found"))
+            words = self._lengthened(words, longest)
+        raise self._shortfall(check, score, "the words found")
+
+    def _score(self, design: Design, frames: Frames, decoder: DecoderName) -> DecoderScore:
+        trial = Trial(design, frames)
+        return trial.score(decoder, trial.decode(decoder), self.error_db or SUCCESS_DB)
+
+    def _asked(self, frames: Frames, decoder: DecoderName) -> Goal:
+        """The user's goal, on these frames."""
+        if self.error_db is not None and frames.echoes is not None:
+            return Goal(frames, decoder, share=SUCCESS_SHARE, frame_db=self.error_db)
+        limit = self.error_db
+        if limit is None:
+            in_float = self._score(self.start, frames, "float" if decoder == "core" else decoder)
+            limit = in_float.pooled_db + (self.loss_db or 0)
+        # The pooled error follows the worst frames, so the first few say little about a loss.
+        return Goal(frames, decoder, pooled_db=limit, screen=False)
+
+    def _search_goal(self, decoder: DecoderName) -> Goal:
+        """The user's goal with some to spare, by a design not much slower than the start."""
+        asked, start = (
+            self._asked(self._frames, decoder),
+            self._score(self.start, self._frames, decoder),
+        )
+        if decoder == self.decoder and not asked.met_by(start):
+            raise self._shortfall(asked, start, "the starting words")
+        flagged = start.not_converged + _MORE_FLAGGED * len(self._frames.codes)
+        return replace(
+            asked,
+            pooled_db=asked.pooled_db - min(_SPARE_DB, (self.loss_db or math.inf) / 5),
+            share=asked.share and asked.share + _SPARE_SHARE,
+            mean_iterations=_SLOWER * (start.mean_iterations or 0),
+            not_converged=math.inf if decoder == "host" else flagged,
+        )
+
+    def _shortfall(self, goal: Goal, score: DecoderScore, words: str) -> CheckError:
+        reached = f"{score.pooled_db:.1f} dB pooled"
+        if self.loss_db is not None:
+            reached += f", against {goal.pooled_db - self.loss_db:.1f} dB in floating point"
+        elif score.success_share is not None:
+            reached += f", with {score.success_share:.2%} of frames at {self.error_db:g} dB"
+        return CheckError(
+            f"the goal is out of reach: with {words}, the {goal.decoder} decoder gives {reached} "
+            f"on {goal.frames.source}; relax it, or keep more outputs"
+        )
 
     def _shortened(self, words: Words, key: str, goal: Goal) -> Words:
-        """Bisect one length, with the others held."""
-        fails, passes = _LEAST[key] - 1, words[key]
-        while passes - fails > 1:
-            bits = (passes + fails) // 2
-            accepted = goal.accepts(self._design(words | {key: bits}, goal.decoder))
-            fails, passes = (fails, bits) if accepted else (bits, passes)
-        return words | {key: passes}
+        """Shorten one word, with the others held."""
+        if not (shorter := range(_LEAST[key], words[key])):
+            return words
+        found = smallest(
+            lambda bits: self._design(words | {key: bits}, goal.decoder), goal, shorter
+        )
+        return words | {key: found.size} if found.met else words
 
-    def _retrained(self, words: Words) -> Words:
+    def _retrained(self, words: Words, goal: Goal) -> Words:
         """Shorten the output words, whose rounding is noise that a core must be trained for.
 
         Training is slow, so the host decoder finds the least length, and the core tries from there.
         """
-        least = self._shortened(words, _OUTPUTS, replace(self._goal, decoder="host"))[_OUTPUTS]
+        least = self._shortened(words, _OUTPUTS, self._search_goal("host"))[_OUTPUTS]
         for bits in range(least + 1, words[_OUTPUTS]):
-            if self._adopts(words | {_OUTPUTS: bits}):
+            if self._adopts(words | {_OUTPUTS: bits}, goal):
                 return words | {_OUTPUTS: bits}
         return words
 
-    def _adopts(self, words: Words) -> bool:
+    def _adopts(self, words: Words, goal: Goal) -> bool:
         """Train for these words, and go on from that design if it meets the goal."""
-        trained = train(self._spec.override(words), self._material, progress=self._progress)
-        if (trained.core is None) == (self._trained.core is None) and self._goal.accepts(trained):
+        trained = train(self.spec.override(words), self.data, progress=self.progress)
+        if trained.kind == self._trained.kind and goal.met_by(goal.score(trained)):
             self._trained = trained
         return self._trained is trained
 
-    def _lengthened(self, words: Words) -> Words:
+    def _lengthened(self, words: Words, longest: Words) -> Words:
         """One more bit, in the word where it helps most."""
 
         def rank(choice: Words) -> tuple[float, float]:
-            score = self._goal.score(self._design(choice))
+            score = self._score(self._design(choice), self._frames, self.decoder)
             return -(score.success_share or 0), score.pooled_db
 
-        choices = [words | {key: n + 1} for key, n in words.items() if n < self._longest[key]]
+        choices = [words | {key: n + 1} for key, n in words.items() if n < longest[key]]
         return min(choices, key=rank, default=words)
 
     def _design(self, words: Words, decoder: DecoderName = "core") -> Design:
         trained = self._trained if decoder == "core" else self._trained.replace(core=None)
-        return requantise(trained, self._spec.override(words), self._material)
-
-
-def _search_frames(start: Design, material: Material) -> Frames:
-    if material.held_out is None:
-        return unseen_frames(start, _SEARCH_FRAMES, seed=1)
-    codes = np.rint(split_parts(spread_out(material.frames, _SEARCH_TRACES))).astype(np.int64)
-    return Frames(codes + material.offset, None, "training traces")
-
-
-def _unseen(start: Design, material: Material) -> Iterator[Frames]:
-    """Frames for each attempt to confirm: new ones every time, where they can be simulated."""
-    for attempt in range(_CONFIRMATIONS):
-        yield material.test_frames(start, TEST_FRAMES, seed=2 + attempt)
+        return requantise(trained, self.spec.override(words), self.data)
 
 
 def _given(spec: Spec, key: str) -> int:

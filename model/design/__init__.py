@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from sparserx.model.arrays import IntArray
+from sparserx.model.arrays import FloatArray, IntArray, join_parts
 from sparserx.model.atomic import replacing
 from sparserx.model.design.adc import Adc
 from sparserx.model.design.base import Record
@@ -110,6 +110,10 @@ class Design(Record):
     def problem(self) -> Problem:
         """From echoes, in ADC codes, to the words that a decoder receives."""
         return Problem.of(self.signal, self.front_end.matrix if self.front_end else None)
+
+    def offset_free(self, codes: IntArray) -> FloatArray:
+        """(frames, samples) floats from (frames, samples, parts) codes, without the baseline."""
+        return join_parts(codes - self.offset)
 
     def __repr__(self) -> str:
         signal, core = self.signal, self.core

@@ -120,6 +120,12 @@ class Signal(Record):
         """Words in a sample: 2 for I/Q, and otherwise 1."""
         return 2 if self.prior.amplitudes == "complex" else 1
 
+    def before_rounding(self) -> Self:
+        """The signal at the ADC's input, whose noise leaves out the ADC's own rounding."""
+        return self.replace(
+            noise_rms=max(self.noise_rms**2 - self.parts * ROUNDING_NOISE, 0) ** 0.5
+        )
+
     def draw(self, frames: int, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
         """Random (frames, samples) noisy frames, and the (frames, positions) echoes in them."""
         echoes = self.prior.draw(frames, self.positions, rng)

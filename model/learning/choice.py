@@ -1,107 +1,134 @@
-"""Chooses between sparse recovery and decimation for a capture, and reports on both."""
+"""Chooses the kind of design for a capture, and gives the verdict on every kind."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from sparserx.model import link
-from sparserx.model.arrays import FloatArray, IntArray, split_parts
+from sparserx.model.arrays import FloatArray
+from sparserx.model.dataset import Dataset, Frames, Row, Verdict, to_codes
 from sparserx.model.decoders import make_decoder
-from sparserx.model.design import Adc, Design, Filter
-from sparserx.model.design.compression import CompressionOptions
+from sparserx.model.design import Design, Kind, Signal
 from sparserx.model.errors import CheckError, InputError
+from sparserx.model.goal import Trial
 from sparserx.model.learning.decimation import design_decimation
-from sparserx.model.learning.designer import build_design
-from sparserx.model.learning.pulse import LearnedSignal
-from sparserx.model.learning.verdict import Row, Verdict, judge
+from sparserx.model.learning.designer import Learned, Request, design_sparse, quantise
+from sparserx.model.learning.pulse.coding import fit_echoes
 from sparserx.model.levels import spread_out
-from sparserx.model.link.front_end import quantise_front_end
-from sparserx.model.progress import Progress, silent
-from sparserx.model.scores import error_db
 
-if TYPE_CHECKING:
-    from sparserx.model.design.core import CoreOptions
-
-__all__ = ["choose_design", "rebuild", "rotated"]
+__all__ = ["CANDIDATES", "Candidate", "choose_design", "rebuild", "rotated"]
 
 _VALIDATION_WORK, _REPORT_WORK = 2e9, 8e9
 """Products in one round of the Bayesian decoder, over all the traces of one score."""
-_CORE_WORTH_DB = 0.2
-"""Decimation must win by this much, since it gives up the core and the resolving of echoes."""
+_MARGIN_DB = 0.2
+"""Another kind must beat the leader by this much."""
+_LEVEL_DB = -15
+_BINS_PER_ECHO = 8
+"""Locating an echo takes about four outputs, so fewer bins than this leave little to gain."""
+_PROOF_DB = 6
+"""A capture that sparse recovery rebuilds this much better than decimation is sparse anyway."""
 
 
-def choose_design(
-    name: str,
-    learned: LearnedSignal,
-    adc: Adc,
-    *,
-    offset: IntArray,
-    frames: FloatArray,
-    held_out: FloatArray,
-    compression: CompressionOptions,
-    core: "CoreOptions | None",
-    seed: int = 0,
-    progress: Progress = silent,
-) -> tuple[Design, Verdict]:
-    """The better design for these offset-free frames, and how the rivals score on `held_out`.
+class Candidate(NamedTuple):
+    """A kind of design that a capture may get."""
 
-    The choice is made on every fifth of `frames`. Nothing depends on `held_out` but the verdict.
+    designer: Callable[[Dataset, Request], Design]
+    outcome: str
+    """Ends the verdict's sentence "The design ..."."""
+    has_core: bool
+    fits_traces: bool
+    """Whether it would be flattered by a score on its own training traces."""
+
+
+CANDIDATES: dict[Kind, Candidate] = {
+    "sparse": Candidate(design_sparse, "uses sparse recovery", has_core=True, fits_traces=False),
+    "decimation": Candidate(
+        design_decimation,
+        "is band-pass decimation, which the host rebuilds linearly with no core",
+        has_core=False,
+        fits_traces=True,
+    ),
+}
+"""In order of preference: decimation gives up the core and the resolving of echoes."""
+
+
+def choose_design(data: Dataset, request: Request) -> tuple[Design, Verdict]:
+    """The best kind of design for a capture, and how every kind scores on its held-out traces.
+
+    The choice is made on every fifth training frame, so only the verdict sees held-out traces.
     """
-    given = name, learned.signal, adc
-    build = partial(
-        build_design,
-        *given,
-        offset=offset,
-        frames=frames,
-        measured=learned.measured,
-        seed=seed,
-        progress=progress,
-    )
-    decimate = partial(design_decimation, *given, offset=offset)
-    validation, rest = frames[::5], np.delete(frames, np.s_[::5], axis=0)
+    options, drafts = request.compression, _Drafts(data, request)
+    method = "sparse" if options.learner == "ls-mbd" else options.method
+    design = drafts.choose() if method == "auto" else CANDIDATES[method].designer(data, request)
 
-    def decimation_db(options: CompressionOptions, traces: FloatArray = validation) -> float:
-        return _waveform_db(decimate(frames=rest, compression=options), traces)
+    kinds: dict[str, Design] = {
+        kind: design if kind == design.kind else drafts.of(kind, design.outputs)
+        for kind in CANDIDATES
+    }
+    rivals = {"sparse": kinds["sparse"], "random": _random(data, request, kinds["sparse"])} | kinds
+    traces, rows = data.test_frames(_affordable(design, _REPORT_WORK)), list[Row]()
+    for name, rival in rivals.items():
+        request.progress("Scoring held-out traces", len(rows), len(rivals))
+        rows.append(_row(name, Trial(rival, traces)))
+    request.progress("Scoring held-out traces", len(rows), len(rivals))
+    return design, _verdict(data, rows, len(traces.codes), design.kind, options.method)
 
-    method = "sparse" if compression.learner == "ls-mbd" else compression.method
-    fewest = _fewest_decimated(compression, learned.signal.samples, method, decimation_db)
 
-    def decimation_wins(design: Design) -> bool:
-        traces = _affordable(validation, design, _VALIDATION_WORK)
-        lead = _waveform_db(design, traces) - decimation_db(_sized(compression, design), traces)
-        return lead > _CORE_WORTH_DB or (fewest or design.outputs) < design.outputs
+class _Drafts:
+    """Designs without their cores, which are slow to train. Each is made once."""
 
-    sparse = None
-    if method == "auto":
-        # The core is slow to train, so it waits until it is known to be wanted.
-        with suppress(*[CheckError] * (fewest is not None)):
-            sparse = build(compression=compression, core=None)
-        method = "decimation" if sparse is None or decimation_wins(sparse) else "sparse"
-    if method == "sparse" and (sparse is None or core is not None):
-        tried, sparse = sparse, build(compression=compression, core=core)
-        if tried is not None and tried.front_end != sparse.front_end and decimation_wins(sparse):
-            method = "decimation"
-    if method == "decimation" and fewest is not None:
-        compression = compression.replace(outputs=fewest)
-    elif sparse is not None:
-        compression = _sized(compression, sparse)
-    if sparse is None or sparse.outputs != compression.outputs:
-        sparse = build(compression=compression, core=None)
-    decimated = decimate(frames=frames, compression=compression)
+    def __init__(self, data: Dataset, request: Request) -> None:
+        self._data, self._split, self._request = data, data.split(), request
+        self._made: dict[tuple[Kind, int, bool], Design] = {}
 
-    rivals = {"sparse": sparse, "random": _random(sparse, frames, seed), "decimation": decimated}
-    traces = _affordable(held_out, sparse, _REPORT_WORK)
-    rows = _rows(rivals, traces, progress)
-    return rivals[method], judge(learned, frames, rows, len(traces), method, compression.method)
+    def of(self, kind: Kind, outputs: int, *, split: bool = False) -> Design:
+        """With `split`, it has not seen the frames on which the choice is made."""
+        if (kind, outputs, split) not in self._made:
+            request = replace(self._request.changed(outputs=outputs), core=None)
+            data = self._split if split else self._data
+            self._made[kind, outputs, split] = CANDIDATES[kind].designer(data, request)
+        return self._made[kind, outputs, split]
+
+    def choose(self) -> Design:
+        """The kind that meets the request in the fewest bits, unless another beats it there."""
+        leader = min(self._meeting_the_request(), key=lambda design: design.bits_per_frame)
+        draft, request = self._best_at_size_of(leader), self._request
+        if request.core is None or not CANDIDATES[draft.kind].has_core:
+            return draft
+        request = request if draft is leader else request.changed(outputs=draft.outputs)
+        design = CANDIDATES[draft.kind].designer(self._data, request)
+        # Training the core may have changed the taps.
+        return design if design.front_end == draft.front_end else self._best_at_size_of(design)
+
+    def _meeting_the_request(self) -> list[Design]:
+        designs, refusals = [], []
+        for kind, candidate in CANDIDATES.items():
+            try:
+                designs.append(candidate.designer(self._data, replace(self._request, core=None)))
+                self._made[kind, designs[-1].outputs, False] = designs[-1]
+            except (CheckError, InputError) as refusal:
+                refusals.append(refusal)
+        if not designs:
+            raise refusals[0]
+        return designs
+
+    def _best_at_size_of(self, leader: Design) -> Design:
+        traces = self._split.test_frames(_affordable(leader, _VALIDATION_WORK))
+
+        def error_db(kind: Kind) -> float:
+            leads, split = kind == leader.kind, CANDIDATES[kind].fits_traces
+            design = leader if leads and not split else self.of(kind, leader.outputs, split=split)
+            return Trial(design, traces).waveform_db() - (_MARGIN_DB if leads else 0)
+
+        best = min(CANDIDATES, key=error_db)
+        return leader if best == leader.kind else self.of(best, leader.outputs)
 
 
 def rebuild(design: Design, frames: FloatArray) -> FloatArray:
-    """Offset-free frames after the bit-true front end and the host's decoder."""
-    codes = np.rint(split_parts(frames)).astype(np.int64) + design.offset
-    return make_decoder(design).rebuild(link.send(design, codes).values)
+    """(frames, samples) offset-free frames after the bit-true front end and the host's decoder."""
+    return make_decoder(design).rebuild(link.send(design, to_codes(frames, design.offset)).values)
 
 
 def rotated(frames: FloatArray, rng: np.random.Generator) -> FloatArray:
@@ -111,76 +138,67 @@ def rotated(frames: FloatArray, rng: np.random.Generator) -> FloatArray:
     return np.take_along_axis(frames, (np.arange(samples) - delays) % samples, axis=1)
 
 
-def _waveform_db(design: Design, traces: FloatArray) -> float:
-    return float(error_db(traces, rebuild(design, traces)))
+def _affordable(design: Design, work: float) -> int:
+    """How many traces to score."""
+    return max(int(work / design.outputs**2 / design.signal.positions), 12)
 
 
-def _sized(options: CompressionOptions, design: Design) -> CompressionOptions:
-    return options.replace(outputs=design.outputs)
-
-
-def _affordable(traces: FloatArray, design: Design, work: float) -> FloatArray:
-    return spread_out(traces, max(int(work / design.outputs**2 / design.signal.positions), 12))
-
-
-def _fewest_decimated(
-    options: CompressionOptions,
-    samples: int,
-    method: str,
-    score: Callable[[CompressionOptions], float],
-) -> int | None:
-    """For `outputs = "auto"`, the fewest with which decimation reaches the error, if any do."""
-    if options.outputs != "auto" or method == "sparse":
-        return None
-    failed, enough, target = 0, options.outputs_for(samples), options.error_db
-    if target is None or (best := score(options.replace(outputs=enough))) > target:
-        if method != "decimation":
-            return None
-        if target is None:
-            raise InputError('decimation with outputs = "auto" needs compression.error_db')
-        raise CheckError(
-            f"no number of outputs reaches {target:g} dB: {enough} give {best:.1f} dB; "
-            "set a higher compression.error_db, or use longer words"
-        )
-    while enough - failed > 1:
-        middle = (failed + enough) // 2
-        passes = score(options.replace(outputs=middle)) <= target
-        failed, enough = (failed, middle) if passes else (middle, enough)
-    return enough
-
-
-def _random(design: Design, frames: FloatArray, seed: int) -> Design:
+def _random(data: Dataset, request: Request, design: Design) -> Design:
     """The design with white Gaussian taps that never repeat, at its own stride."""
-    assert design.front_end is not None
-    front_end, original = design.front_end, design.front_end.filter
+    original, parts = design.require_front_end().filter, design.signal.parts
     size = original.samples + (original.outputs - 1) * original.stride
-    taps = np.random.default_rng([seed, 5]).standard_normal(size * front_end.parts)
-    white: Filter = original.replace(taps=taps.view(complex) if front_end.parts == 2 else taps)
-    front_end = quantise_front_end(
-        white,
-        frames,
-        offset=front_end.offset,
-        input_bits=front_end.input_bits,
-        tap_bits=front_end.tap_bits,
-        output_bits=front_end.output_bits,
+    taps = np.random.default_rng([request.seed, 5]).standard_normal(size * parts)
+    white = original.replace(taps=taps.view(complex) if parts == 2 else taps)
+    return quantise(data, request, Learned(white, None))
+
+
+def _row(method: str, trial: Trial) -> Row:
+    design, rotated_db = trial.design, None
+    # A rotated frame has echoes at its ends, which `edges = "inside"` rules out.
+    if design.signal.edges == "cut":
+        codes = to_codes(rotated(trial.traces, np.random.default_rng(0)), design.offset)
+        rotated_db = round(Trial(design, Frames(codes, None, "rotated traces")).waveform_db(), 2)
+    return Row(
+        method=method,
+        bits_per_frame=design.bits_per_frame,
+        waveform_db=round(trial.waveform_db(), 2),
+        rotated_db=rotated_db,
     )
-    return design.replace(front_end=front_end, core=None)
 
 
-def _rows(rivals: dict[str, Design], traces: FloatArray, progress: Progress) -> list[Row]:
-    rows: list[Row] = []
-    for method, design in rivals.items():
-        progress("Scoring held-out traces", len(rows), len(rivals))
-        # A turned frame has echoes at its ends, which `edges = "inside"` rules out.
-        cut = design.signal.edges == "cut"
-        turned = _waveform_db(design, rotated(traces, np.random.default_rng(0))) if cut else None
-        rows.append(
-            Row(
-                method=method,
-                bits_per_frame=design.bits_per_frame,
-                waveform_db=round(_waveform_db(design, traces), 2),
-                rotated_db=None if turned is None else round(turned, 2),
-            )
-        )
-    progress("Scoring held-out traces", len(rivals), len(rivals))
-    return rows
+def _verdict(data: Dataset, rows: list[Row], traces: int, chosen: Kind, asked: str) -> Verdict:
+    """A capture is sparse if echoes describe it with far fewer numbers than Fourier bins do."""
+    echoes, bins, level_db = _description_lengths(data.signal, spread_out(data.frames, 60))
+    score = {row.method: row.waveform_db for row in rows}
+    concise = level_db < -3 and bins >= _BINS_PER_ECHO * echoes
+    sparse = not data.measured or concise or score["sparse"] < score["decimation"] - _PROOF_DB
+    evidence = f"{echoes:.0f} echoes a frame explain it to {level_db:.0f} dB, which takes {bins} "
+    evidence += "Fourier coefficients"
+    if not data.measured:
+        evidence = f"{data.signal.prior.echoes} echoes a frame explain it down to the noise"
+    summary = (
+        f"The capture is {'sparse' if sparse else 'not sparse'}: {evidence}. "
+        f"At {rows[0].bits_per_frame} bits a frame, sparse recovery gives {score['sparse']:.1f} dB "
+        f"on held-out traces and decimation {score['decimation']:.1f} dB. "
+        f"The design {CANDIDATES[chosen].outcome}{'' if asked == 'auto' else ', as the spec asks'}."
+    )
+    return Verdict(sparse=sparse, chosen=chosen, summary=summary, traces=traces, rows=rows)
+
+
+def _description_lengths(signal: Signal, frames: FloatArray) -> tuple[float, int, float]:
+    """The echoes and the fixed Fourier coefficients that reach one error, and that error in dB."""
+    noise, total = signal.noise_rms**2, (abs(frames) ** 2).sum()
+    everywhere, most = np.ones(frames.shape, bool), 1
+    goal = 10 ** (_LEVEL_DB / 10) * total + noise * frames.size
+    while True:
+        fit = fit_echoes(frames, everywhere, signal.require_pulse(), least=12 * noise, most=most)
+        if (
+            fit.misfit.sum() <= goal
+            or fit.counts.max() < most
+            or most > min(signal.samples / 8, 100)
+        ):
+            break
+        most += most // 2 + 1
+    power = np.sort((abs(np.fft.fft(frames, norm="ortho")) ** 2).sum(axis=0))
+    bins = int((power.cumsum() > fit.misfit.sum()).sum())
+    return float(fit.counts.mean()), bins, float(10 * np.log10(fit.misfit.sum() / total + 1e-30))

@@ -10,60 +10,54 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sparserx.model.arrays import BoolArray, FloatArray, IntArray, join_parts, split_parts
-from sparserx.model.decoders.linear import wiener_matrix
-from sparserx.model.design import Adc, Design, Filter, FrontEnd, Signal
-from sparserx.model.design.compression import CompressionOptions
+from sparserx.model.arrays import BoolArray, FloatArray, join_parts
+from sparserx.model.dataset import Dataset, to_codes
+from sparserx.model.design import Design, Filter, FrontEnd
+from sparserx.model.design.compression import MAX_OUTPUTS, CompressionOptions
+from sparserx.model.errors import InputError
+from sparserx.model.goal import Goal, Trial
+from sparserx.model.learning.designer import Learned, Request, fewest_outputs, quantise
 from sparserx.model.learning.filter.tones import best_stride
 from sparserx.model.levels import spread_out
-from sparserx.model.link.front_end import quantise_front_end, run_front_end
+from sparserx.model.link.front_end import run_front_end
 
 __all__ = ["design_decimation", "words_of"]
 
 _JUDGING_FRAMES = 200
-_OTHER_PERIOD = 1.03
+_OTHER_PERIOD_DB = 0.26
 """The frame's own Fourier bins are kept unless other tones are better by more than chance."""
 
 
 def words_of(front_end: FrontEnd, frames: FloatArray) -> FloatArray:
     """The front end's words, as real or complex numbers, for offset-free frames."""
-    codes = np.rint(split_parts(frames)).astype(np.int64) + front_end.offset
-    return join_parts(run_front_end(front_end, codes)[0])
+    return join_parts(run_front_end(front_end, to_codes(frames, front_end.offset))[0])
 
 
-def design_decimation(
-    name: str,
-    signal: Signal,
-    adc: Adc,
-    *,
-    offset: IntArray,
-    frames: FloatArray,
-    compression: CompressionOptions,
-) -> Design:
-    """The decimator that best rebuilds (frames, samples) offset-free codes. It has no core."""
-    some, spectral = spread_out(frames, _JUDGING_FRAMES), spread_out(frames, 1000)
-    priors = _autocovariances(spectral)
-    best: tuple[float, FrontEnd, FloatArray] | None = None
-    for original in _filters(spectral, compression):
-        front_end = quantise_front_end(
-            original,
-            frames,
-            offset=offset,
-            input_bits=adc.bits,
-            tap_bits=compression.tap_bits,
-            output_bits=compression.output_bits,
-        )
-        words = words_of(front_end, some)
-        for lags in priors:
-            error = np.linalg.norm(
-                some - words @ wiener_matrix(front_end.matrix, signal.parts / 12, lags).T
-            )
-            error *= 1 if len(original.taps) == signal.samples else _OTHER_PERIOD
-            if best is None or error < best[0]:
-                best = float(error), front_end, lags
-    assert best is not None
-    signal = signal.replace(autocovariance=best[2])
-    return Design(name=name, adc=adc, signal=signal, front_end=best[1], core=None)
+def design_decimation(data: Dataset, request: Request) -> Design:
+    """The decimator that best rebuilds the training frames. It has no core."""
+    if request.compression.outputs == "auto":
+        request = request.changed(outputs=_fewest(data, request))
+    some, spectral = data.training_traces(_JUDGING_FRAMES), spread_out(data.frames, 1000)
+    signals = [data.signal.replace(autocovariance=lags) for lags in _autocovariances(spectral)]
+    designs = []
+    for original in _filters(spectral, request.compression):
+        design = quantise(data, request, Learned(original, None))
+        designs += [design.replace(signal=signal) for signal in signals]
+
+    def handicapped_db(design: Design) -> float:
+        own_bins = len(design.require_front_end().taps) == data.signal.samples
+        return Trial(design, some).waveform_db() + (0 if own_bins else _OTHER_PERIOD_DB)
+
+    return min(designs, key=handicapped_db)
+
+
+def _fewest(data: Dataset, request: Request) -> int:
+    """The fewest outputs that reach the error, on traces that did not choose the tones."""
+    target, part = request.compression.error_db, data.split()
+    if target is None:
+        raise InputError('decimation with outputs = "auto" needs compression.error_db')
+    goal = Goal(part.test_frames(len(data.frames)), pooled_db=target, screen=False)
+    return fewest_outputs(design_decimation, part, request, goal, MAX_OUTPUTS, slack=0).outputs
 
 
 def _autocovariances(frames: FloatArray) -> list[FloatArray]:

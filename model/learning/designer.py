@@ -3,26 +3,60 @@
 The two steps are separate so that word lengths can change without training again.
 """
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from sparserx.model.arrays import FloatArray, IntArray, split_parts
+from sparserx.model import link
+from sparserx.model.arrays import FloatArray, IntArray
+from sparserx.model.dataset import Dataset, Frames, to_codes
 from sparserx.model.design import Adc, Design, Filter, Signal
-from sparserx.model.design.arithmetic import saturate
 from sparserx.model.design.compression import CompressionOptions
-from sparserx.model.link.front_end import quantise_front_end, run_front_end
+from sparserx.model.design.core import CoreOptions
+from sparserx.model.design.schedule import Schedule
+from sparserx.model.errors import CheckError, InputError
+from sparserx.model.goal import Goal, smallest
+from sparserx.model.link.front_end import quantise_front_end
 from sparserx.model.progress import Progress, silent
+from sparserx.model.scores import SUCCESS_DB, SUCCESS_SHARE
 
-if TYPE_CHECKING:
-    from sparserx.model.design.core import CoreOptions
-    from sparserx.model.design.schedule import Schedule
-
-__all__ = ["Learned", "build_design", "learn_design", "quantise_design"]
+__all__ = [
+    "Learned",
+    "Request",
+    "build_design",
+    "design_sparse",
+    "fewest_outputs",
+    "learn_design",
+    "quantise",
+    "quantise_design",
+]
 
 _PEAK_FRAMES = 100
 """The peak of fewer frames than this says too little about unseen ones."""
+_SEARCH_FRAMES, _SEARCH_TRACES = 4000, 300
+_SEARCH_STREAM = 1
+"""Keeps the search's frames apart from those that test its result."""
+# A search keeps whichever design just passes, so it needs margins to pass on other frames too.
+_SEARCH_SHARE = 1 - (1 - SUCCESS_SHARE) / 3
+_SEARCH_MARGIN_DB = 0.3
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is asked of a design. With a `Dataset`, it is all that a designer takes."""
+
+    name: str
+    compression: CompressionOptions
+    core: CoreOptions | None = None
+    """Without these the design has no core."""
+    seed: int = 0
+    progress: Progress = silent
+
+    def changed(self, **keys: object) -> Self:
+        """The same request with some `[compression]` keys changed, such as `outputs`."""
+        return replace(self, compression=self.compression.replace(**keys))
 
 
 @dataclass(frozen=True)
@@ -31,7 +65,7 @@ class Learned:
 
     filter: Filter | None
     """Absent for a matrix."""
-    schedule: "Schedule | None"
+    schedule: Schedule | None
     """Absent when no core is wanted."""
 
     @classmethod
@@ -43,52 +77,112 @@ class Learned:
         )
 
 
-def build_design(
-    name: str,
-    signal: Signal,
-    adc: Adc,
-    *,
-    offset: IntArray,
-    frames: FloatArray,
-    measured: bool = False,
-    compression: CompressionOptions,
-    core: "CoreOptions | None",
-    seed: int = 0,
-    progress: Progress = silent,
+def design_sparse(data: Dataset, request: Request) -> Design:
+    """Learn and quantise a `sparse` or `matrix` design. The same arguments give the same design."""
+    if data.signal.pulse is not None and request.compression.outputs == "auto":
+        return _smallest_sparse(data, request)
+    learned = learn_design(
+        data.signal,
+        frames=data.frames,
+        measured=data.measured,
+        compression=request.compression,
+        core=request.core,
+        seed=request.seed,
+        progress=request.progress,
+    )
+    return quantise(data, request, learned)
+
+
+def _smallest_sparse(data: Dataset, request: Request) -> Design:
+    """Judged on the waveforms of measured traces, and otherwise on simulated echoes."""
+    options, signal = request.compression, data.signal
+    options.check(signal.samples)
+    if not data.measured:
+        truth = signal.before_rounding()
+        frames = Frames.simulate(
+            truth, data.adc, data.offset, _SEARCH_FRAMES, request.seed, _SEARCH_STREAM
+        )
+    elif options.error_db is not None:
+        frames = data.training_traces(_SEARCH_TRACES)
+    else:
+        raise InputError(
+            'on measured traces, outputs = "auto" needs the waveform error to reach; '
+            "set compression.error_db, such as -12"
+        )
+    goal = Goal(frames, share=_SEARCH_SHARE)
+    if options.error_db is not None:
+        goal = Goal(frames, pooled_db=options.error_db - _SEARCH_MARGIN_DB)
+    first = 4 * signal.prior.echoes
+    if options.decoder == "core" and request.core is not None:
+        return fewest_outputs(design_sparse, data, request, replace(goal, decoder="core"), first)
+    if options.decoder == "auto":
+        # The taps that pass must stay as they are when the core's schedule is trained.
+        request = request.changed(decoder="host")
+    best = fewest_outputs(design_sparse, data, replace(request, core=None), goal, first)
+    return design_sparse(data, request.changed(outputs=best.outputs)) if request.core else best
+
+
+def fewest_outputs(
+    designer: Callable[[Dataset, Request], Design],
+    data: Dataset,
+    request: Request,
+    goal: Goal,
+    first: int,
+    slack: float = 1 / 40,
 ) -> Design:
-    """Learn and quantise. The same arguments give the same design.
-
-    `frames` are offset-free training frames, in ADC codes, and `measured` says that the signal
-    does not explain them down to the noise. With `core=None` the design has no core.
-    """
-    from sparserx.model.learning.designer_outputs import fewest_outputs
-
-    def build(compression: CompressionOptions, core: "CoreOptions | None") -> Design:
-        learned = learn_design(
-            signal,
-            frames=frames,
-            measured=measured,
-            compression=compression,
-            core=core,
-            seed=seed,
-            progress=progress,
+    """The designer's smallest design that meets the goal; `smallest` explains the last two."""
+    most, asked_db = (
+        request.compression.outputs_for(data.signal.samples),
+        request.compression.error_db,
+    )
+    found = smallest(
+        lambda outputs: designer(data, request.changed(outputs=outputs)),
+        goal,
+        range(1, most + 1),
+        first=min(first, most),
+        slack=slack,
+        progress=request.progress,
+    )
+    if not found.met:
+        asked = (
+            f"{asked_db:g} dB"
+            if asked_db
+            else f"{SUCCESS_DB:g} dB on {SUCCESS_SHARE:.1%} of frames"
         )
-        return quantise_design(
-            name,
-            signal,
-            adc,
-            learned,
-            offset=offset,
-            frames=frames,
-            compression=compression,
-            core=core,
+        raise CheckError(
+            f"no number of outputs reaches {asked}: {most} give {found.score.pooled_db:.1f} dB; "
+            "set a higher compression.error_db, or use longer words"
         )
+    return found.design
 
-    if signal.pulse is None or compression.outputs != "auto":
-        return build(compression, core)
-    compression.check(signal.samples)
-    traces = frames if measured else None
-    return fewest_outputs(build, signal, traces, compression, core, seed=seed, progress=progress)
+
+def quantise(data: Dataset, request: Request, learned: Learned) -> Design:
+    """Turn what was learned into integers of the request's word lengths. It never trains."""
+    frames, options, front_end = data.frames, request.compression, None
+    if len(frames) < _PEAK_FRAMES:
+        more, _ = data.signal.draw(_PEAK_FRAMES - len(frames), np.random.default_rng(0))
+        frames = np.concatenate([frames, more])
+    if learned.filter is not None:
+        front_end = quantise_front_end(
+            learned.filter,
+            frames,
+            offset=data.offset,
+            input_bits=data.adc.bits,
+            tap_bits=options.tap_bits,
+            output_bits=options.output_bits,
+        )
+    design = Design(
+        name=request.name, adc=data.adc, signal=data.signal, front_end=front_end, core=None
+    )
+    if request.core is None or learned.schedule is None:
+        return design
+    from sparserx.model.learning.schedule.quantise import quantise_core
+
+    words, _ = link.send(design, to_codes(frames, data.offset))
+    core = quantise_core(
+        design.problem, learned.schedule, words, input_bits=design.output_bits, options=request.core
+    )
+    return design.replace(core=core)
 
 
 def learn_design(
@@ -97,7 +191,7 @@ def learn_design(
     frames: FloatArray,
     measured: bool = False,
     compression: CompressionOptions,
-    core: "CoreOptions | None",
+    core: CoreOptions | None,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Learned:
@@ -105,7 +199,7 @@ def learn_design(
     start = _first_filter(signal, compression, seed, progress)
     if core is None:
         return Learned(start, None)
-    from sparserx.model.learning.schedule.training import train_schedule
+    from sparserx.model.learning.schedule import train_schedule
 
     train_taps = (
         start is not None
@@ -124,46 +218,6 @@ def learn_design(
         progress=progress,
     )
     return Learned(tuned, schedule)
-
-
-def quantise_design(
-    name: str,
-    signal: Signal,
-    adc: Adc,
-    learned: Learned,
-    *,
-    offset: IntArray,
-    frames: FloatArray,
-    compression: CompressionOptions,
-    core: "CoreOptions | None",
-) -> Design:
-    """Turn what was learned into integers of the options' word lengths. It never trains."""
-    if len(frames) < _PEAK_FRAMES:
-        more, _ = signal.draw(_PEAK_FRAMES - len(frames), np.random.default_rng(0))
-        frames = np.concatenate([frames, more])
-    samples = split_parts(frames.astype(complex if signal.parts == 2 else float))
-    words = saturate(np.rint(samples + offset).astype(np.int64), adc.bits)
-    front_end = None
-    if learned.filter is not None:
-        front_end = quantise_front_end(
-            learned.filter,
-            frames,
-            offset=offset,
-            input_bits=adc.bits,
-            tap_bits=compression.tap_bits,
-            output_bits=compression.output_bits,
-        )
-        words, _ = run_front_end(front_end, words)
-    design = Design(name=name, adc=adc, signal=signal, front_end=front_end, core=None)
-    if core is None or learned.schedule is None:
-        return design
-    from sparserx.model.learning.schedule.quantise import quantise_core
-
-    return design.replace(
-        core=quantise_core(
-            design.problem, learned.schedule, words, input_bits=design.output_bits, options=core
-        )
-    )
 
 
 def _first_filter(
@@ -186,3 +240,36 @@ def _first_filter(
     from sparserx.model.learning.filter import choose_filter
 
     return choose_filter(signal, options, seed=seed, progress=progress)
+
+
+def quantise_design(
+    name: str,
+    signal: Signal,
+    adc: Adc,
+    learned: Learned,
+    *,
+    offset: IntArray,
+    frames: FloatArray,
+    compression: CompressionOptions,
+    core: CoreOptions | None,
+) -> Design:
+    """`quantise`, from separate arguments. `Dataset` and `Request` explain them."""
+    return quantise(Dataset(signal, adc, offset, frames), Request(name, compression, core), learned)
+
+
+def build_design(
+    name: str,
+    signal: Signal,
+    adc: Adc,
+    *,
+    offset: IntArray,
+    frames: FloatArray,
+    measured: bool = False,
+    compression: CompressionOptions,
+    core: CoreOptions | None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Design:
+    """`design_sparse`, from separate arguments. `Dataset` and `Request` explain them."""
+    data = Dataset(signal, adc, offset, frames, measured)
+    return design_sparse(data, Request(name, compression, core, seed, progress))

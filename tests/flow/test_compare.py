@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import sparserx
-from sparserx.flow.frames import offset_free, unseen_frames
+from sparserx.flow.frames import unseen_frames
 from sparserx.flow.steps.design import gather, requantise
 
 
@@ -26,7 +26,7 @@ def test_smooth_succeeds_with_the_host_decoder(designed):
 def test_test_frames_are_not_the_training_frames(designed):
     design, training = designed("sharp"), gather(sparserx.load_spec("sharp")).frames
     for seed in range(3):
-        frames = offset_free(design, unseen_frames(design, len(training), seed).codes)
+        frames = design.offset_free(unseen_frames(design, len(training), seed).codes)
         assert not (frames[:, np.newaxis] == training).all(axis=2).any()
 
 

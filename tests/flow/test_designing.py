@@ -35,10 +35,10 @@ def test_the_same_spec_gives_the_same_bytes_and_prints_its_estimates(cli, design
 
 def test_the_simulation_follows_the_spec():
     settings = ["simulate.adc_bits=10", "simulate.snr_db=30", "signal.echoes=3"]
-    material = gather(sparserx.load_spec("ultrasound", settings))
-    assert (material.adc.bits, material.truth.prior.echoes) == (10, 3)
-    noise = np.hypot(material.truth.noise_rms, 12**-0.5)
-    assert material.learned.signal.noise_rms == pytest.approx(noise, rel=0.15)
+    data = gather(sparserx.load_spec("ultrasound", settings))
+    assert (data.adc.bits, data.truth.prior.echoes) == (10, 3)
+    noise = np.hypot(data.truth.noise_rms, 12**-0.5)
+    assert data.signal.noise_rms == pytest.approx(noise, rel=0.15)
 
 
 def test_a_matrix_design_answers_in_the_users_units(matrix_spec):

@@ -7,8 +7,7 @@ import torch
 
 from sparserx.model.design import Filter, Signal
 from sparserx.model.design.compression import CompressionOptions
-from sparserx.model.learning.filter.grid import on_grid
-from sparserx.model.learning.filter.loss import FilterLoss
+from sparserx.model.learning.filter.loss import FilterLoss, on_grid
 from sparserx.model.learning.filter.starts import Start, starts
 from sparserx.model.learning.threads import one_thread
 from sparserx.model.progress import Progress, silent
@@ -29,7 +28,7 @@ def choose_filter(
     options.check(signal.samples)
     outputs = options.outputs_for(signal.samples)
     step_work = signal.parts**2 * outputs * signal.positions * (signal.samples + signal.positions)
-    affordable = 0 if signal.clutter_rms else int(_WORK / step_work)
+    affordable = 0 if signal.measured else int(_WORK / step_work)
     with one_thread():
         candidates = starts(signal, options, np.random.default_rng(seed))
         candidates = candidates[: max(affordable // 50, 2)]

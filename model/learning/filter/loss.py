@@ -15,7 +15,7 @@ from sparserx.model.design.arithmetic import limits
 from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.link.front_end import HEADROOM
 
-__all__ = ["FilterLoss", "faintest_power"]
+__all__ = ["FilterLoss", "faintest_power", "on_grid"]
 
 _CREST = 4.5
 """The peak of the training outputs over their root mean square."""
@@ -94,3 +94,16 @@ def _gram(matrix: Tensor, covariance: Tensor) -> Tensor:
 
 def _power(values: Tensor) -> Tensor:
     return values.real**2 + values.imag**2 if values.is_complex() else values**2
+
+
+def on_grid(taps: Tensor, bits: int) -> Tensor:
+    """Taps rounded to this many bits, through which gradients pass unchanged."""
+    parts = torch.view_as_real(taps) if taps.is_complex() else taps
+    if bits == 1:
+        scaled = parts / parts.abs().mean()
+        rounded = torch.where(scaled < 0, -1.0, 1.0)
+    else:
+        scaled = parts * limits(bits)[1] / parts.abs().max()
+        rounded = scaled.round()
+    parts = rounded + (scaled - scaled.detach())
+    return torch.view_as_complex(parts) if taps.is_complex() else parts

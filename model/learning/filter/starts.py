@@ -93,15 +93,15 @@ def _shapes(signal: Signal, options: CompressionOptions, outputs: int) -> list[t
 def _tone_periods(signal: Signal, options: CompressionOptions, outputs: int) -> Iterator[int]:
     """Primes, so that every stride reaches every tap."""
     free = options.stride == options.period == "auto"
-    wanted = free and options.tap_bits >= _TONE_BITS and not signal.clutter_rms
+    wanted = free and options.tap_bits >= _TONE_BITS and not signal.measured
     numbers = count(max(signal.positions, outputs, 2) + 1)
     primes = (n for n in numbers if all(n % d for d in range(2, math.isqrt(n) + 1)))
     return islice(primes, _TONE_PERIODS * wanted)
 
 
 def _pulse_spectrum(signal: Signal, period: int) -> FloatArray:
-    assert signal.pulse is not None
-    folded = np.pad(signal.pulse, (0, -len(signal.pulse) % period)).reshape(-1, period).sum(axis=0)
+    pulse = signal.require_pulse()
+    folded = np.pad(pulse, (0, -len(pulse) % period)).reshape(-1, period).sum(axis=0)
     return abs(np.fft.fft(folded)).clip(1e-9)
 
 
@@ -113,7 +113,7 @@ def _tone_noise(signal: Signal, period: int, options: CompressionOptions) -> Flo
 
 def _emphasis(signal: Signal, period: int, options: CompressionOptions) -> FloatArray:
     """Undo the pulse as far as the noise allows. For measured traces, follow the pulse."""
-    if signal.clutter_rms:
+    if signal.measured:
         return _pulse_spectrum(signal, period) ** _FOLLOWING
     if options.tap_bits <= 2:
         return np.ones(period)

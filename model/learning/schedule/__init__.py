@@ -1,1 +1,174 @@
-"""Trains the SL0 core's schedule, and quantises it."""
+"""Training the SL0 schedule and the filter's taps together, through the quantisers."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparserx.model.arrays import FloatArray
+from sparserx.model.decoders.sl0 import SCALARS
+from sparserx.model.design import Filter, Signal
+from sparserx.model.design.core import CoreOptions
+from sparserx.model.design.schedule import Schedule, Step
+from sparserx.model.learning.schedule.channel import Batch, Channel
+from sparserx.model.learning.schedule.stopping import (
+    exact_schedule,
+    fixed_schedule,
+    textbook_schedule,
+)
+from sparserx.model.learning.threads import one_thread
+from sparserx.model.progress import Progress, silent
+
+__all__ = ["train_schedule"]
+
+_LEARNED_STEPS = 12
+_MOST_LEARNED_STEPS = 32
+_BATCHES, _FEWEST_BATCHES = 400, 150
+_MOST_CORRECTED = 32
+"""Up to this many positions, the tables are learned too where answers are not exact."""
+_BATCH_WORDS = 12_800
+_WORK = 2e11
+"""Multiplications to spend on training: about half a minute. Large problems get fewer batches."""
+_LEARNING_RATE, _TABLE_LEARNING_RATE, _TAP_LEARNING_RATE = 0.04, 0.02, 0.004
+_LOGARITHMIC = torch.tensor([name in ("width", "floor") for name in SCALARS])
+
+
+def train_schedule(
+    signal: Signal,
+    start: Filter | None,
+    *,
+    tap_bits: int = 16,
+    output_bits: int = 16,
+    options: CoreOptions,
+    traces: FloatArray | None = None,
+    train_taps: bool = True,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> tuple[Filter | None, Schedule]:
+    """Learn a schedule for frames seen through a filter, and tune that filter with it.
+
+    Frames are drawn from the signal, unless measured, offset-free `traces` are given: then the
+    loss is the error of their waveforms. Training uses a CUDA device if there is one.
+    """
+    textbook = options.schedule == "textbook"
+    channel = Channel(
+        signal,
+        start,
+        tap_bits=tap_bits,
+        output_bits=output_bits,
+        traces=traces,
+        textbook=textbook,
+        seed=seed,
+    )
+    with one_thread():
+        if textbook:
+            return start, textbook_schedule(channel, options)
+        exact = _has_exact_answers(channel)
+        count = _LEARNED_STEPS
+        if options.iterations != "auto":
+            count = min(options.iterations, _LEARNED_STEPS if exact else _MOST_LEARNED_STEPS)
+        # A small change of gain flips no tap of one or two bits.
+        channel.tuning.requires_grad_(train_taps and start is not None and tap_bits > 2)
+        small = signal.positions <= _MOST_CORRECTED and options.form != "Q"
+        if small and not exact and not channel.measured:
+            channel.learn_corrections()
+        steps, ridge = _descend(channel, count, exact=exact, options=options, progress=progress)
+        finish = exact_schedule if exact else fixed_schedule
+        return channel.tuned_filter(), finish(channel, steps, ridge, options)
+
+
+def _has_exact_answers(channel: Channel) -> bool:
+    """Whether a residual down at the noise shows that the right echoes have been found."""
+    prior, positions = channel.signal.prior, channel.signal.positions
+    echoes = prior.echoes if prior.sparsity is None else (1 - prior.sparsity) * positions
+    return not channel.measured and channel.outputs >= max(2.5 * echoes, 10)
+
+
+def _start_and_bounds(channel: Channel, count: int, *, exact: bool) -> tuple[Tensor, ...]:
+    """(steps, scalars) starting values, and each scalar's bounds. See `_LOGARITHMIC`."""
+    # A depth above the top gives a gain of zero off the echoes, and zeros are skipped.
+    rows = {
+        "rate": (0.8, 0.05, 3.9),
+        "decay": (0.3, -1, 1.2),
+        "carry": (0.2, -2, 2),
+        "width": (0.7, -4, 4),
+        "floor": (-2.5, -12, 2),
+        "depth": (1.4, 1.2, 8),
+        "soft": (0.1, 0, 2),
+        "top": (1, 0.1, 1.05),
+    }
+    if exact:
+        rows |= {"floor": (-14, -14, -14), "top": (1, 1, 1)}
+    elif channel.corrections:
+        # With free tables, a long memory and a falling floor lead to a better minimum.
+        rows |= {"decay": (0.7, -1, 1.2), "carry": (0.45, -2, 2), "width": (0, -4, 4)}
+        rows |= {"depth": (1, 0, 8), "top": (1, 0.1, 1.9)}
+    start, low, high = torch.tensor([rows[name] for name in SCALARS], device=channel.device).T
+    start = start.repeat(count, 1)
+    if channel.corrections:
+        start[:, SCALARS.index("floor")] = torch.linspace(-0.5, -2.5, count)
+    return start, low, high
+
+
+def _least_ridge(channel: Channel, target_db: float) -> float:
+    """The least ridge that keeps whitening from amplifying the noise past the target.
+
+    A dozen steps would trade accuracy away for faster convergence, which hard frames do not need
+    since they get more steps.
+    """
+    if channel.measured:
+        return 1
+    ridges = np.logspace(0, 10, 31)
+    levels = np.array([channel.batch(1, ridge).noise_level() for ridge in ridges])
+    allowed = max(10 ** (target_db / 20), 3 * levels.min())
+    return float(ridges[np.argmax(levels <= allowed)])
+
+
+def _descend(
+    channel: Channel, count: int, *, exact: bool, options: CoreOptions, progress: Progress
+) -> tuple[list[Step], float]:
+    """Adam on the steps' scalars, the ridge and the filter's tuning."""
+    signal = channel.signal
+    raw, low, high = _start_and_bounds(channel, count, exact=exact)
+    logarithmic = _LOGARITHMIC.to(channel.device)
+    least_ridge = np.log(_least_ridge(channel, options.error_db))
+    log_ridge = raw.new_tensor(least_ridge)
+    parameters = [raw.requires_grad_(), log_ridge.requires_grad_(), channel.tuning]
+    rates = [_LEARNING_RATE, 3 * _LEARNING_RATE, _TAP_LEARNING_RATE]
+    parameters += [values.requires_grad_() for values in channel.corrections]
+    rates += [_TABLE_LEARNING_RATE] * len(channel.corrections)
+    frames = int(np.clip(_BATCH_WORDS // signal.positions, 32, 128 if exact else 1024))
+    size = channel.outputs * signal.positions * signal.parts**2
+    batch_work = size * (6 * count * frames + 12 * channel.outputs)
+    batches = int(np.clip(_WORK / batch_work, _FEWEST_BATCHES, min(_BATCHES, 75 * count)))
+
+    # The large epsilon keeps a value that hardly matters from drifting.
+    optimiser = torch.optim.Adam([{"params": [parameter]} for parameter in parameters], eps=1e-3)
+    cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, rates, batches, pct_start=0.1)
+    for done in range(1, batches + 1):
+        batch = channel.batch(frames, log_ridge.exp())
+        scalars = torch.where(logarithmic, raw.exp(), raw)
+        optimiser.zero_grad()
+        _loss(channel, batch, scalars, options.error_db if exact else None).backward()
+        if torch.nn.utils.clip_grad_norm_(parameters, 1.0).isfinite():
+            optimiser.step()
+            cycle.step()
+        raw.data.clamp_(low, high)
+        log_ridge.data.clamp_(min=least_ridge)
+        progress("Training the schedule", done, batches)
+    for parameter in parameters:
+        parameter.requires_grad_(False)
+    rows = torch.where(logarithmic, raw.exp(), raw).tolist()
+    return [Step(**dict(zip(SCALARS, row, strict=True))) for row in rows], log_ridge.exp().item()
+
+
+def _loss(channel: Channel, batch: Batch, scalars: Tensor, target_db: float | None) -> Tensor:
+    """The log of the pooled error, or with a target, of a mean that rewards finishing early."""
+    states = [batch.start]
+    for row in scalars:
+        states.append(batch.network.advance(states[-1], row))
+    if target_db is None:
+        return channel.errors(batch, states[-1]).mean().log()
+    power = batch.truth.abs().square().sum(dim=1).clamp(min=0.1)
+    errors = torch.stack([channel.errors(batch, state) for state in states[len(states) // 2 :]])
+    means = (errors / power + 10 ** (target_db / 10 - 1)).pow(0.25).mean(dim=1).log()
+    return 2 * (means.mean() + means[-1])

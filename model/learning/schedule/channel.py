@@ -11,7 +11,7 @@ from sparserx.model.decoders.sl0 import Network, State, single
 from sparserx.model.design import Filter, Signal
 from sparserx.model.design.arithmetic import limits
 from sparserx.model.design.schedule import Corrections
-from sparserx.model.learning.filter.grid import on_grid
+from sparserx.model.learning.filter.loss import on_grid
 from sparserx.model.link.front_end import HEADROOM
 
 __all__ = ["Batch", "Channel"]
@@ -79,7 +79,7 @@ class Channel:
     def tuned_filter(self) -> Filter | None:
         if self._start is None or not self.tuning.any():
             return self._start
-        return self._start.replace(taps=self._taps().detach().cpu().numpy())
+        return self._start.replace(taps=self._taps(self._start).detach().cpu().numpy())
 
     def learn_corrections(self) -> None:
         positions = self.signal.positions
@@ -133,10 +133,9 @@ class Channel:
         rms = self.signal.prior.rms
         return self._tensor(samples / rms), self._tensor(truth / rms)
 
-    def _taps(self) -> Tensor:
-        assert self._start is not None
+    def _taps(self, start: Filter) -> Tensor:
         response = torch.exp(torch.view_as_complex(self.tuning))
-        taps = torch.fft.ifft(torch.fft.fft(self._tensor(self._start.taps)) * response)
+        taps = torch.fft.ifft(torch.fft.fft(self._tensor(start.taps)) * response)
         return taps if self.signal.parts == 2 else taps.real
 
     def _front_end(self) -> tuple[Tensor | None, Tensor, Tensor, Tensor]:
@@ -145,7 +144,7 @@ class Channel:
         identity = self._tensor(np.eye(self.outputs))
         if self._start is None:
             return None, self._dictionary, variance * identity, identity.new_zeros(())
-        taps = on_grid(self._taps(), self._tap_bits)
+        taps = on_grid(self._taps(self._start), self._tap_bits)
         compression = taps[torch.tensor(self._start.tap_index, device=self.device)]
         words = self._typical @ compression.T
         peak = (torch.view_as_real(words) if words.is_complex() else words).abs().max()

@@ -1,15 +1,15 @@
 """What a hard frame does after the learned steps.
 
 With a long memory the iteration is close to Douglas-Rachford splitting, which cannot rest while
-a residual is left. A lap lowers the threshold to let rival echoes in, then raises it to prune
+a residual is left. A cycle lowers the threshold to let rival echoes in, then raises it to prune
 them and settle. Hard frames are too rare, and their paths too chaotic, to train on by gradient,
-so the laps are fixed. They were tuned by an evolution strategy on frames that the learned steps
+so the cycles are fixed. They were tuned by an evolution strategy on frames that the learned steps
 left unfinished, for Gaussian and modulated pulses at 26 to 47 outputs.
 """
 
 from sparserx.model.design.schedule import Step
 
-__all__ = ["NO_FLOOR", "search_laps"]
+__all__ = ["NO_FLOOR", "search_cycles"]
 
 NO_FLOOR = 1e-6
 """Noise keeps the level, and so sigma, above this."""
@@ -58,7 +58,7 @@ _STEADY = (
     (1.11, 0.994, -0.04, 51.6, 0.50),
     (0.81, 0.585, 0.49, 27.6, 0.00),
 )
-_SHAKE = (
+_RESTART = (
     (0.85, 0.98, 0.96, 10.1, 0.25),
     (0.94, 1.00, 0.39, 5.6, 0.25),
     (0.93, 0.98, 0.53, 2.9, 0.00),
@@ -70,16 +70,16 @@ _SHAKE = (
     (1.32, 0.86, 0.52, 11.4, 0.25),
 )
 """Unstable on purpose at its ends, which restarts a frame that is stuck."""
-_POSITIVE_LAPS = ((_QUICK, 14), (_SLOW, 28), (_SHAKE, 14), (_DEEP, 56))
+_POSITIVE_CYCLES = ((_QUICK, 14), (_SLOW, 28), (_RESTART, 14), (_DEEP, 56))
 """Positivity alone pins the answer down, so these stay long at a low threshold."""
-_SIGNED_LAPS = ((_STEADY, 14), (_SHAKE, 14), (_STEADY, 20))
+_SIGNED_CYCLES = ((_STEADY, 14), (_RESTART, 14), (_STEADY, 20))
 _DEPTH = 2.2
 _PATIENCE = 5
 _TUNED_STRENGTH = 2.15
 
 
-def search_laps(strength: float, *, positive: bool) -> list[list[Step]]:
-    """The laps for a problem whose `G` has this largest eigenvalue, which limits a step's size."""
+def search_cycles(strength: float, *, positive: bool) -> list[list[Step]]:
+    """The cycles for a problem whose `G` has this largest eigenvalue, which limits a step."""
     size = min((_TUNED_STRENGTH / strength) ** 0.45, 1.2)
     return [
         [
@@ -96,5 +96,5 @@ def search_laps(strength: float, *, positive: bool) -> list[list[Step]]:
             )
             for rate, decay, carry, width, soft in rows
         ]
-        for rows, times in (_POSITIVE_LAPS if positive else _SIGNED_LAPS)
+        for rows, times in (_POSITIVE_CYCLES if positive else _SIGNED_CYCLES)
     ]

@@ -1,6 +1,6 @@
 """Completing a schedule: when frames may stop, and what hard frames do after the learned steps."""
 
-from itertools import cycle
+import itertools
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from sparserx.model.design.schedule import (
     Tolerance,
 )
 from sparserx.model.learning.schedule.channel import Batch, Channel
-from sparserx.model.learning.schedule.search import NO_FLOOR, search_laps
+from sparserx.model.learning.schedule.search import NO_FLOOR, search_cycles
 
 __all__ = ["exact_schedule", "fixed_schedule", "textbook_schedule"]
 
@@ -66,7 +66,7 @@ def _most_iterations(options: CoreOptions) -> int:
 
 
 def _with_search(batch: Batch, learned: Schedule, options: CoreOptions) -> Schedule:
-    """Adds whole laps. The worst case limits the pulse rate, so `auto` adds one beyond need.
+    """Adds whole cycles. The worst case limits the pulse rate, so `auto` adds one beyond need.
 
     A search that fails may be anywhere, so the frame then starts again and leaves with what the
     learned steps make of it.
@@ -76,8 +76,8 @@ def _with_search(batch: Batch, learned: Schedule, options: CoreOptions) -> Sched
     # The second clearing step measures the level of the whole frame, which step two expects.
     clear = Step(rate=0, floor=NO_FLOOR, top=0, patience=MAX_PATIENCE, times=2)
     steps, again, choices = learned.steps, (clear, second, *learned.steps[1:]), [learned]
-    for lap in cycle(search_laps(strength, positive=learned.positive)):
-        steps += tuple(lap)
+    for more in itertools.cycle(search_cycles(strength, positive=learned.positive)):
+        steps += tuple(more)
         if len(steps + again) > MAX_STEPS:
             break
         choices.append(learned.replace(steps=steps + again))

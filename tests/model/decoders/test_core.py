@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from benchmarks.peers import Whitened
-from sparserx.flow.frames import output_words, unseen_frames
+from sparserx.flow.frames import unseen_frames
+from sparserx.model import link
 from sparserx.model.arrays import join_parts
 from sparserx.model.decoders.core import run_core
 from sparserx.model.decoders.sl0 import run_float
@@ -17,7 +18,7 @@ from sparserx.model.status import Status
 
 def unseen(design, count):
     frames = unseen_frames(design, count, seed=7)
-    return output_words(design, frames.codes)[0], frames.echoes
+    return link.send(design, frames.codes)[0], frames.echoes
 
 
 def echoes_of(core, words):

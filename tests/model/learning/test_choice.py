@@ -6,13 +6,17 @@ import pytest
 from benchmarks.captures import fourier_db
 from benchmarks.instruments import INSTRUMENTS
 from sparserx import CheckError
+from sparserx.model.dataset import Dataset, to_codes
 from sparserx.model.design import Adc
 from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.learning.choice import choose_design, rebuild
 from sparserx.model.learning.decimation import design_decimation
+from sparserx.model.learning.designer import Request
 from sparserx.model.learning.pulse import SignalOptions, learn_signal
 from sparserx.model.levels import baseline
 from sparserx.model.scores import error_db
+
+ZERO = np.zeros(1, int)
 
 
 @cache
@@ -26,16 +30,9 @@ def captured(name):
 
 def choose(name, held_out=None, **keys):
     learned, frames, unseen = captured(name)
-    return choose_design(
-        name,
-        learned,
-        Adc(bits=16),
-        offset=np.zeros(1, int),
-        frames=frames,
-        held_out=unseen if held_out is None else held_out,
-        compression=CompressionOptions(**keys),
-        core=None,
-    )
+    codes = to_codes(unseen if held_out is None else held_out, ZERO)
+    data = Dataset(learned.signal, Adc(bits=16), ZERO, frames, learned.signal.measured, codes)
+    return choose_design(data, Request(name, CompressionOptions(**keys)))
 
 
 @pytest.mark.parametrize(
@@ -67,7 +64,7 @@ def test_held_out_traces_have_no_say_in_the_design():
 @pytest.mark.parametrize(("name", "method"), [("lidar", "decimation"), ("speckle", "sparse")])
 def test_the_spec_can_overrule_the_choice(name, method):
     design, verdict = choose(name, method=method)
-    assert (design.signal.autocovariance is not None) == (method == "decimation")
+    assert design.kind == method
     assert verdict.summary.endswith("as the spec asks.")
 
 
@@ -90,14 +87,8 @@ def test_decimation_keeps_any_band_that_fits(outputs, kind):
     frames = np.rint(frames if kind is complex else frames.real)
     if kind is complex:
         signal = signal.replace(prior=signal.prior.replace(amplitudes="complex"))
-    design = design_decimation(
-        "band",
-        signal,
-        Adc(bits=16),
-        offset=np.zeros(signal.parts, int),
-        frames=frames[:40],
-        compression=CompressionOptions(outputs=outputs),
-    )
+    data = Dataset(signal, Adc(bits=16), np.zeros(signal.parts, int), frames[:40])
+    design = design_decimation(data, Request("band", CompressionOptions(outputs=outputs)))
     assert error_db(frames[40:], rebuild(design, frames[40:])) < -50
 
 

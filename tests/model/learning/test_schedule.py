@@ -8,7 +8,7 @@ from sparserx.model.decoders.textbook import textbook_sl0
 from sparserx.model.design import Filter, Prior, Problem, Signal
 from sparserx.model.design.core import CoreOptions
 from sparserx.model.design.schedule import Schedule, Step
-from sparserx.model.learning.schedule.training import train_schedule
+from sparserx.model.learning.schedule import train_schedule
 from sparserx.model.scores import error_db
 
 
