@@ -92,3 +92,18 @@ def designed(design_file):
     from sparserx.model.design import Design
 
     return lambda spec, *overrides: Design.load(design_file(spec, *overrides))
+
+
+@pytest.fixture
+def sharp(designed, monkeypatch):
+    """The `sharp` design, which `sparserx.design("sharp")` then gives without training again."""
+    from sparserx.flow.spec import load_spec
+    from sparserx.flow.steps import design as designing
+
+    design, train = designed("sharp"), designing.train
+
+    def train_once(spec, *arguments, **keywords):
+        return design if spec == load_spec("sharp") else train(spec, *arguments, **keywords)
+
+    monkeypatch.setattr(designing, "train", train_once)
+    return design

@@ -15,7 +15,6 @@ from typer.main import get_command
 import sparserx
 from sparserx.flow.cli import build_app
 from sparserx.flow.spec import KEYS
-from sparserx.flow.steps import design as designing
 from sparserx.flow.sweep.points import grid
 
 ROOT = Path(__file__).parent.parent
@@ -44,13 +43,7 @@ def check_spec(block, path):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_work(page, cli, designed, tmp_path, monkeypatch):
-    sharp, train = designed("sharp"), designing.train
-
-    def train_once(spec, *arguments, **keywords):
-        return sharp if spec == sparserx.load_spec("sharp") else train(spec, *arguments, **keywords)
-
-    monkeypatch.setattr(designing, "train", train_once)
+def test_examples_work(page, cli, sharp, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     names = {}

@@ -1,9 +1,16 @@
 import numpy as np
 import pytest
+from scipy.linalg import toeplitz
 
 import sparserx
 from sparserx.flow.frames import unseen_frames
 from sparserx.flow.steps.design import gather, requantise
+from sparserx.model.dataset import Dataset
+from sparserx.model.design import Adc, Prior, Signal
+from sparserx.model.design.compression import CompressionOptions
+from sparserx.model.learning.decimation import design_decimation
+from sparserx.model.learning.designer import Request
+from sparserx.model.scores import error_db
 
 
 def losses(comparison):
@@ -52,3 +59,27 @@ def test_saturations_are_counted(designed, tmp_path):
     comparison = sparserx.compare(design.replace(core=None), capture=tmp_path / "loud.npy")
     assert comparison.saturated_frames == {"adc": 1, "front_end": 2}
     assert comparison.error_of == "waveform"
+
+
+def test_a_decimators_stages_are_each_rebuilt_through_their_own_filter(tmp_path):
+    rng, spectra = np.random.default_rng(0), np.zeros((300, 33), complex)
+    spectra[:, 8:16] = rng.normal(0, 2e4, (300, 16)).view(complex)
+    traces = np.rint(np.fft.irfft(spectra) + rng.normal(0, 10, (300, 64)))
+    np.save(tmp_path / "traces.npy", traces[200:].astype(np.int16))
+    signal = Signal(
+        samples=64, pulse=[1.0], prior=Prior(amplitudes="signed", echoes=4, rms=2e3), noise_rms=10
+    )
+    data = Dataset(signal, Adc(bits=16), np.zeros(1, int), traces[:200])
+    design = design_decimation(data, Request("band", CompressionOptions(outputs=16, tap_bits=2)))
+
+    def wiener_db(matrix):
+        cross = toeplitz(design.signal.autocovariance) @ matrix.T
+        rebuilt = traces[200:] @ matrix.T @ np.linalg.solve(matrix @ cross, cross.T)
+        return error_db(traces[200:], rebuilt)
+
+    exact, short = wiener_db(design.front_end.filter.matrix), wiener_db(design.front_end.matrix)
+    compression, taps, _ = sparserx.compare(design, capture=tmp_path / "traces.npy").stages
+    assert exact < -40
+    assert compression.pooled_db == pytest.approx(exact, abs=0.01)
+    assert taps.loss_db == pytest.approx(short - exact, abs=0.02)
+    assert taps.loss_db > 0
