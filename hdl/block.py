@@ -43,22 +43,15 @@ class BlockPlan(ABC):
     layout: object = None
     """Anything but `sizes` that decides where the words of `regions` go."""
 
-    def __init__(
-        self,
-        design: Design,
-        options: HardwareOptions,
-        budget: int | None,
-        later_cycles: Callable[[int], int],
-    ) -> None:
+    def __init__(self, design: Design, options: HardwareOptions) -> None:
         self.design, self.options = design, options
-        self._plan(budget, later_cycles)
 
     @classmethod
     def is_in(cls, design: Design) -> bool:
         return getattr(design, cls.name) is not None
 
     @abstractmethod
-    def _plan(self, budget: int | None, later_cycles: Callable[[int], int]) -> None:
+    def fit(self, budget: int | None, later_cycles: Callable[[int], int]) -> None:
         """Set the attributes, within `budget` multipliers.
 
         `later_cycles(n)` is the `nominal_cycles` of the later blocks if they are left `n`.

@@ -43,6 +43,10 @@ class Multipliers:
             return factor * word
         return _partial_product(word, factor, 0, len(factor))[: len(word) + len(factor)].as_signed()
 
+    def scale(self, m: Module, parts: list[Value], factor: Value, name: str) -> list[Value]:
+        """The `product` of each part of a word with one factor."""
+        return [self.product(m, part, factor, f"{name}_{n}") for n, part in enumerate(parts)]
+
     def product(self, m: Module, word: Value, factor: Value, name: str) -> Value:
         """`word * factor`, two clocks later."""
         if self._spend(word, factor):

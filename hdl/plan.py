@@ -72,7 +72,8 @@ class Plan:
         def later_cycles(left: int) -> int:
             return max((block.nominal_cycles for block in self._size(chain[1:], left)), default=0)
 
-        first = chain[0](self.design, self.options, budget, later_cycles)
+        first = chain[0](self.design, self.options)
+        first.fit(budget, later_cycles)
         left = None if budget is None else budget - first.multipliers
         return [first, *self._size(chain[1:], left)]
 

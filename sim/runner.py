@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
@@ -130,10 +131,8 @@ def _simulate(tool: Tool, command: list[str], folder: Path, size: int, progress:
             while process.poll() is None:
                 recorded = sum(path.stat().st_size for path in folder.glob("*.out"))
                 progress("Simulating", min(recorded, size - 1), size)
-                try:
+                with suppress(subprocess.TimeoutExpired):
                     process.wait(0.2)
-                except subprocess.TimeoutExpired:
-                    continue
         finally:
             process.kill()
     progress("Simulating", size, size)
@@ -143,7 +142,6 @@ def play(
     tool: Tool,
     command: list[str],
     scenes: list[Scene],
-    *,
     width: int,
     timeout: int,
     waves: Path | None = None,

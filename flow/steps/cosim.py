@@ -1,6 +1,6 @@
 """Checks an exported folder's Verilog, as it is on disk, against the bit-true model."""
 
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
@@ -168,30 +168,21 @@ def cosim(
     script = Script(build.plan, build.design, manifest.typical_cycles)
     scenes = _scenes(build, script, typical, count, load, _HARD_SHARE * clocks)
 
-    tool, sources = find_tool(simulator, progress), [build.verilog]
-    if netlist is not None:
-        sources = netlist_sources(build, netlist, progress)
-    macros = {
-        "DUT": manifest.name,
-        "IN_BITS": manifest.input.width,
-        "OUT_BITS": manifest.output.width,
-    }
+    tool = find_tool(simulator, progress)
+    sources = [build.verilog] if netlist is None else netlist_sources(build, netlist, progress)
+    width = manifest.output.width
+    macros = {"DUT": manifest.name, "IN_BITS": manifest.input.width, "OUT_BITS": width}
     if manifest.options.trigger:
         macros["TRIGGER"] = 1
     if manifest.register_map:
         macros["ADDRESS_BITS"] = manifest.register_map.address_bits
     command = compile_bench(tool, sources, macros, waves=waves, progress=progress)
-    width, timeout = manifest.output.width, script.timeout
-    with ExitStack() as stack:
-        dump = build.folder / "waves.vcd" if waves else None
-        scratch = dump and stack.enter_context(replacing(dump))
-        sent, broken = play(
-            tool, command, scenes, width=width, timeout=timeout, waves=scratch, progress=progress
-        )
+    dump = build.folder / "waves.vcd" if waves else None
+    with replacing(dump) if dump else nullcontext() as scratch:
+        sent, broken = play(tool, command, scenes, width, script.timeout, scratch, progress)
 
-    faults = [
-        fault for pair in zip(scenes, sent, strict=True) for fault in differences(*pair, width)
-    ]
+    pairs = zip(scenes, sent, strict=True)
+    faults = [fault for scene, beats in pairs for fault in differences(scene, beats, width)]
     failure = _failure(build, faults, broken)
     cycles, latencies = _intervals(sent[0]), _intervals(sent[1], lone=True)
     return CosimResult(

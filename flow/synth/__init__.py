@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -131,25 +132,6 @@ def _with_clock(
     ), runs[middle]
 
 
-def _route_seeds(
-    netlist: Path,
-    target: Target,
-    constraints: str,
-    seeds: Sequence[int],
-    pack: bool,
-    progress: Progress,
-) -> list[Path]:
-    runs = []
-    progress("Placing and routing", 0, len(seeds))
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        for run in pool.map(
-            lambda seed: route(netlist, target, constraints, seed, pack=pack), seeds
-        ):
-            runs.append(run)
-            progress("Placing and routing", len(runs), len(seeds))
-    return runs
-
-
 def synth(
     folder: Path | str,
     *,
@@ -182,10 +164,8 @@ def synth(
     results = build.folder / "synth" / (board or name)
 
     netlist = synthesise(build, device, pins, progress)
-    cells, log = (
-        cells_of(netlist, build.manifest.name),
-        _keep(netlist / "yosys.log", results / "yosys.log"),
-    )
+    cells = cells_of(netlist, build.manifest.name)
+    log = _keep(netlist / "yosys.log", results / "yosys.log")
     counts: dict[str, Any] = _count(cells)
     result = SynthResult(name, tools=tool_versions(device), log=log, **counts)
     if not device.device:
@@ -195,7 +175,12 @@ def synth(
     constraints = render(f"clock.{kind}", build=build.manifest, clock_mhz=aim)
     if pins:
         constraints += (files("sparserx.constraints") / f"{board}.{kind}").read_text("utf-8")
-    runs = _route_seeds(netlist, device, constraints, seeds, bool(pins), progress)
+    runs: list[Path] = []
+    progress("Placing and routing", 0, len(seeds))
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+        for run in pool.map(partial(route, netlist, device, constraints, pack=bool(pins)), seeds):
+            runs.append(run)
+            progress("Placing and routing", len(runs), len(seeds))
     run = next((run for run in runs if not (run / "report.json").exists()), runs[0])
     result = _with_area(result, device, run)
     if result.failure is None:

@@ -75,13 +75,8 @@ def route(netlist: Path, target: Target, constraints: str, seed: int, *, pack: b
     family, package = target.family, _package(target)
     layout, packer, _ = family.pack
     options = [*target.device, *family.placer, "--json", "netlist.json", "--report", "report.json"]
-    options += [
-        f"--{family.constraints}",
-        "constraints",
-        "--seed",
-        str(seed),
-        "--timing-allow-fail",
-    ]
+    options += [f"--{family.constraints}", "constraints", "--seed", str(seed)]
+    options += ["--timing-allow-fail"]
     options += [layout, "layout"] if pack else [family.unplaced_pins]
 
     def make(folder: Path) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 from amaranth.hdl import Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
@@ -52,7 +53,7 @@ class Sl0Core(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         shape = self.shape
-        stores = Stores(shape, self.load if shape.reloadable else None)
+        stores = Stores(shape, shape.core, self.load if shape.reloadable else None)
         multipliers = Multipliers(shape.budget)
         loader = Loader(shape, self.i.p.shape())
         unloader = Unloader(shape, self.o.p.shape(), stores, multipliers)
@@ -96,7 +97,7 @@ class CorePlan(BlockPlan):
 
     name = "core"
 
-    def _plan(self, budget: int | None, later_cycles: Callable[[int], int]) -> None:
+    def fit(self, budget: int | None, later_cycles: Callable[[int], int]) -> None:
         core, options = self.design.require_core(), self.options
         self.shape = shape = core_shape(core, budget, options.reloadable)
         self.input = self._format(core.inputs, core.input_bits)
@@ -117,13 +118,14 @@ class CorePlan(BlockPlan):
 
     def model(self, design: Design, words: IntArray, status: IntArray) -> Modelled:
         result = run_core(core := design.require_core(), words, status)
-        return Modelled(result.words, result.status, result.iterations / core.iterations)
+        effort = np.asarray(result.iterations) / core.iterations
+        return Modelled(np.asarray(result.words), result.status, effort)
 
     def table(self, design: Design) -> IntArray:
         return design.require_core().transform.values
 
     def typical_cycles(self, words: Callable[[], IntArray]) -> float:
-        iterations = run_core(self.shape.core, words()).iterations.tolist()
+        iterations = np.asarray(run_core(self.shape.core, words()).iterations).tolist()
         return round(self.options.channels * fmean(map(self.shape.cycles, iterations)), 1)
 
     def sizes(self, design: Design) -> dict[str, object]:
@@ -133,5 +135,5 @@ class CorePlan(BlockPlan):
         return {name: getattr(core, name) for name in names} | {f"{t}_bits": b for t, b in bits}
 
     def regions(self, design: Design) -> dict[str, list[int]]:
-        regions = Stores.regions(self.shape, design.require_core())
+        regions = Stores(self.shape, design.require_core()).regions()
         return {f"core_{name}": words for name, words in regions.items()}

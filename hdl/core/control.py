@@ -87,7 +87,7 @@ class Control(wiring.Component):
         p.wait(2)
         self._judge(m, p, settings)
         self._advance(p, settings)
-        frames.write(p.now("slot"), [p.now(name) for name in kept], p.now("valid"))
+        frames.write(p.now("slot"), p.values(*kept), p.now("valid"))
         assert p.delay == self._STAGES
         self._dispatch(m, p)
         return m
@@ -112,60 +112,53 @@ class Control(wiring.Component):
 
     def _judge(self, m: Module, p: Pipeline, settings: dict[str, Value]) -> None:
         """Whether the frame is done, and the fields of its next step."""
-        counts = (p.now("patience") == 0) | p.now("first")
-        saturated = Mux(p.now("saturated") & counts, Status.SATURATED.value, 0)
-        step = Mux(p.now("new"), 0, p.now("step_address"))
-        p.put(1, next=Cat(self._stores.read(m, "steps", step)))
+        new, stepped, first = p.values("new", "stepped", "first")
+        # Once a schedule stops by convergence, a frame that lost anything fails to converge.
+        saturated = p.now("saturated") & ((p.now("patience") == 0) | first)
+        flags = p.now("flags") | Mux(saturated, Status.SATURATED.value, 0)
+        first_peak = Mux(stepped & first, *p.values("peak", "first_peak"))
+        address = Mux(new, 0, p.now("step_address"))
+        p.put(1, next=Cat(self._stores.read(m, "steps", address)))
         p.step(
-            first_peak=Mux(
-                p.now("new"),
-                p.now("level"),
-                Mux(p.now("stepped") & p.now("first"), p.now("peak"), p.now("first_peak")),
-            ),
-            flags=Mux(p.now("new"), p.now("status"), p.now("flags") | saturated),
-            first=p.now("new") | p.now("first") & ~p.now("stepped"),
-            step_address=step,
-            taken=Mux(p.now("new"), 0, p.now("taken")),
+            first_peak=Mux(new, p.now("level"), first_peak),
+            flags=Mux(new, p.now("status"), flags),
+            first=new | first & ~stepped,
+            step_address=address,
+            taken=Mux(new, 0, p.now("taken")),
             sparse=p.now("echoes") <= settings["most_echoes"],
         )
-        p.step(
-            limits=[
-                p.now("first_peak") + settings[f"{n}_relative"] for n in ("residual", "movement")
-            ]
-        )
+        relative = settings["residual_relative"], settings["movement_relative"]
+        p.step(limits=[p.now("first_peak") + ratio for ratio in relative])
         step = data.View(STEP, p.now("next"))
+        level, moved, limits, patience = p.values("level", "moved", "limits", "patience")
         p.step(
-            fits=[
-                p.now("level") <= settings["residual_absolute"],
-                p.now("level") <= p.now("limits")[0],
-            ],
-            settled=[
-                p.now("moved") <= settings["movement_absolute"],
-                p.now("moved") <= p.now("limits")[1],
-            ],
-            sigma=Mux(step.from_peak[0], p.now("first_peak"), p.now("level")) + step.width,
-            waited=(p.now("patience") != 0) & (p.now("streak") + 1 >= p.now("patience")),
+            fits=[level <= settings["residual_absolute"], level <= limits[0]],
+            settled=[moved <= settings["movement_absolute"], moved <= limits[1]],
+            sigma=Mux(step.from_peak[0], p.now("first_peak"), level) + step.width,
+            waited=(patience != 0) & (p.now("streak") + 1 >= patience),
             moves_on=p.now("taken") + 1 == step.times,
         )
 
     def _advance(self, p: Pipeline, settings: dict[str, Value]) -> None:
-        step, begins = data.View(STEP, p.now("next")), p.now("new") | p.now("stepped")
+        new, stepped, moves_on, sigma = p.values("new", "stepped", "moves_on", "sigma")
+        address, taken, streak, count = p.values("step_address", "taken", "streak", "count")
+        step, begins = data.View(STEP, p.now("next")), new | stepped
         converged = any_of(p.now("fits")) & any_of(p.now("settled")) & p.now("sparse")
-        done = p.now("stepped") & (p.now("final") | converged & p.now("waited"))
-        streak = Mux(converged, p.now("streak") + (p.now("streak") != MAX_PATIENCE), 0)
-        final = p.now("moves_on") & (p.now("step_address") == settings["last_step"])
+        done = stepped & (p.now("final") | converged & p.now("waited"))
+        longer_streak = Mux(converged, streak + (streak != MAX_PATIENCE), 0)
+        final = moves_on & (address == settings["last_step"])
         p.step(
             done=done,
             flags=p.now("flags") | Mux(done & ~converged, Status.NOT_CONVERGED.value, 0),
-            sigma=Mux(p.now("sigma") > step.floor, p.now("sigma"), step.floor),
+            sigma=Mux(sigma > step.floor, sigma, step.floor),
             final=Mux(begins, final, p.now("final")),
-            step_address=p.now("step_address") + (begins & p.now("moves_on") & ~final),
-            taken=Mux(begins, Mux(p.now("moves_on"), 0, p.now("taken") + 1), p.now("taken")),
+            step_address=address + (begins & moves_on & ~final),
+            taken=Mux(begins, Mux(moves_on, 0, taken + 1), taken),
             patience=Mux(begins, step.patience, p.now("patience")),
-            streak=Mux(p.now("new"), 0, Mux(p.now("stepped"), streak, p.now("streak"))),
+            streak=Mux(new, 0, Mux(stepped, longer_streak, streak)),
             begins=begins,
-            table=Mux(p.now("new"), TRANSFORM, Mux(p.now("stepped"), MODEL, BACK)),
-            clocks=Mux(p.now("count") < self._shape.lanes, self._shape.lanes, p.now("count")),
+            table=Mux(new, TRANSFORM, Mux(stepped, MODEL, BACK)),
+            clocks=Mux(count < self._shape.lanes, self._shape.lanes, count),
         )
 
     def _dispatch(self, m: Module, p: Pipeline) -> None:

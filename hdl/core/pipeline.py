@@ -9,12 +9,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data
 
 from sparserx.hdl.primitives import registered
-from sparserx.model.design.arithmetic import (
-    LOG_BITS,
-    LOG_STEPS,
-    overflows,
-    saturate,
-)
+from sparserx.model.design.arithmetic import LOG_BITS, LOG_STEPS, overflows, round_shift, saturate
 
 __all__ = ["Pipeline", "any_of", "clip", "fields_of", "level_term"]
 
@@ -71,6 +66,10 @@ class Pipeline:
         self._values[name] = self._stage, value
         return value
 
+    def values(self, *names: str) -> list[Any]:
+        """`now` of several values."""
+        return [self.now(name) for name in names]
+
     def wait(self, clocks: int) -> None:
         """Move on this many stages, as for a RAM's or a multiplier's result."""
         self._stage += clocks
@@ -91,6 +90,16 @@ class Pipeline:
         self._stage += 1
         for name, value in values.items():
             self.put(**{name: self._register(value, f"{name}_{self._stage}", name == "valid")})
+
+    def round(self, name: str, shift: int) -> None:
+        """Take a stage to divide each part of a word by `2**shift`."""
+        self.step(**{name: [round_shift(part, shift) for part in self.now(name)]})
+
+    def saturate(self, name: str, bits: int) -> None:
+        """Take a stage to cut a word to this length, and set `saturated` if it did not fit."""
+        word, flag = clip(self.now(name), bits)
+        earlier = "saturated" in self._values
+        self.step(**{name: word}, saturated=self.now("saturated") | flag if earlier else flag)
 
     def accumulate(self, name: str, term: Any, bits: int, combine: Any = operator.add) -> None:
         """Combine a term of each element of a pass. The result comes a stage after `last`.

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from amaranth.hdl import Array, Cat, Const, Module, Mux, Signal, signed
+from amaranth.hdl import Array, Cat, Const, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from sparserx.hdl.core.pipeline import Pipeline, any_of, clip, level_term
+from sparserx.hdl.core.pipeline import Pipeline, any_of, level_term
 from sparserx.hdl.core.shape import CoreShape, Messages
 from sparserx.hdl.core.stores import Stores
 from sparserx.hdl.multipliers import Multipliers
@@ -65,25 +65,20 @@ class Loader(wiring.Component):
         used, full = Signal(range(slots + 1)), Signal()
         fills = takes & p.now("last")
         with m.If(fills != self.freed):
-            m.d.sync += [
-                used.eq(Mux(fills, used + 1, used - 1)),
-                full.eq(fills & (used == slots - 1)),
-            ]
+            m.d.sync += used.eq(Mux(fills, used + 1, used - 1))
+            m.d.sync += full.eq(fills & (used == slots - 1))
         m.d.comb += [self.i.ready.eq(~full), self.empty.eq(used == 0)]
 
         p.step(word=list(self.i.p.data[0]), status=self.i.p.status)
-        p.step(word=[round_shift(part, core.input_shift) for part in p.now("word")])
-        word, saturated = clip(p.now("word"), core.word_bits)
-        p.step(word=word, saturated=saturated)
+        p.round("word", core.input_shift)
+        p.saturate("word", core.word_bits)
         for number, port in enumerate(self.input):
             p.send(port, valid=p.now("valid") & (p.now("engine") == number))
         p.accumulate("saturated", p.now("saturated"), 1, lambda a, b: a | b)
         p.step(term=level_term(p.now("word")))
         p.accumulate("level", p.now("term"), core.word_bits + shape.index_bits + core.parts)
-        p.step(
-            valid=p.now("valid") & p.now("last"),
-            status=p.now("status") | Mux(p.now("saturated"), Status.SATURATED.value, 0),
-        )
+        valid, last, status, saturated = p.values("valid", "last", "status", "saturated")
+        p.step(valid=valid & last, status=status | Mux(saturated, Status.SATURATED.value, 0))
         p.logarithm("level", p.now("level"))
         p.wait(2)
         assert p.delay == self.delay
@@ -100,7 +95,7 @@ class Unloader(wiring.Component):
 
     Ports:
         finished (in, 1 an engine): a pulse for each finished frame.
-        address (out, `index_bits + slot_bits`): a position, then a slot.
+        address (out, `address_bits`): a position, then a slot.
         result (in, parts x `word_bits`), status (in, 4): from each engine, a clock after `address`.
         freed (out, 1): a pulse for each frame that has been read.
         o (out, parts x `word_bits`): every position, `delay` after it is read. If the layout has an
@@ -112,13 +107,12 @@ class Unloader(wiring.Component):
         self, shape: CoreShape, layout: data.StructLayout, stores: Stores, multipliers: Multipliers
     ) -> None:
         self._shape, self._stores, self._multipliers = shape, stores, multipliers
-        word = data.ArrayLayout(signed(shape.core.word_bits), shape.core.parts)
         super().__init__(
             {
                 "finished": In(shape.engines),
-                "result": In(word).array(shape.engines),
+                "result": In(shape.word).array(shape.engines),
                 "status": In(len(Status)).array(shape.engines),
-                "address": Out(shape.index_bits + shape.slot_bits),
+                "address": Out(shape.address_bits),
                 "freed": Out(1),
                 "o": Out(stream.Signature(layout)),
                 "empty": Out(1),
@@ -135,33 +129,20 @@ class Unloader(wiring.Component):
         dropped = Signal()
         p = self._read(m, dropped)
         p.step(index=p.now("index") | Const(0, shape.index_bits))
-        m.d.comb += [
-            self.address.eq(Cat(p.now("index"), p.now("slot"))),
-            self.freed.eq(p.now("valid") & p.now("last")),
-        ]
+        m.d.comb += self.address.eq(Cat(p.values("index", "slot")))
+        m.d.comb += self.freed.eq(p.now("valid") & p.now("last"))
         p.put(1, words=[list(word) for word in self.result], statuses=list(self.status))
         p.wait(1)
         if shape.weighted:
             p.put(1, weight=self._stores.read(m, "weights", p.now("index"))[0])
         p.wait(1)
-        parts = [Array(choices)[p.now("engine")] for choices in zip(*p.now("words"), strict=True)]
-        p.step(
-            word=[part.as_signed() for part in parts],
-            status=Array(p.now("statuses"))[p.now("engine")],
-        )
+        engine, words, statuses = p.values("engine", "words", "statuses")
+        word = [Array(choices)[engine].as_signed() for choices in zip(*words, strict=True)]
+        p.step(word=word, status=Array(statuses)[engine])
         if shape.weighted:
-            product = self._multipliers.product
-            p.put(
-                2,
-                word=[
-                    product(m, w, p.now("weight"), f"weighted_{n}")
-                    for n, w in enumerate(p.now("word"))
-                ],
-            )
+            p.put(2, word=self._multipliers.scale(m, p.now("word"), p.now("weight"), "weighted"))
             p.wait(2)
-            p.step(
-                word=[round_shift(part, WEIGHT_SHIFT)[: core.word_bits] for part in p.now("word")]
-            )
+            p.step(word=[round_shift(w, WEIGHT_SHIFT)[: core.word_bits] for w in p.now("word")])
 
         if len(self.o.p.index):
             wanted = p.now("last") | Cat(p.now("word")).any()
@@ -170,16 +151,9 @@ class Unloader(wiring.Component):
 
         assert p.delay + Queue.delay == self.delay(shape.weighted, len(self.o.p.index) > 0)
         m.submodules.queue = queue = Queue(self.o.p.shape(), _QUEUED_WORDS)
-        beat = queue.i.p
-        m.d.comb += [
-            beat.data.eq(Cat(p.now("word"))),
-            beat.index.eq(p.now("index")),
-            beat.last.eq(p.now("last")),
-        ]
-        m.d.comb += [
-            beat.status.eq(Mux(p.now("last"), p.now("status"), 0)),
-            queue.i.valid.eq(p.now("valid")),
-        ]
+        status = Mux(p.now("last"), p.now("status"), 0)
+        p.send(queue.i.p, data=[Cat(p.now("word"))], status=status)
+        m.d.comb += queue.i.valid.eq(p.now("valid"))
         wiring.connect(m, queue.o, wiring.flipped(self.o))
         return m
 

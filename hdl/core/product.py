@@ -6,11 +6,11 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from sparserx.hdl.core.pipeline import Pipeline, clip, fields_of
+from sparserx.hdl.core.pipeline import Pipeline, fields_of
 from sparserx.hdl.core.shape import MODEL, TRANSFORM, CoreShape, Messages
 from sparserx.hdl.core.stores import TABLES, Ram, Stores
 from sparserx.hdl.multipliers import Multipliers
-from sparserx.model.design.arithmetic import round_shift, signed_bits
+from sparserx.model.design.arithmetic import signed_bits
 from sparserx.model.design.core import MAX_TABLE_SHIFT
 
 __all__ = ["Product"]
@@ -64,9 +64,8 @@ class Product(wiring.Component):
         sums = self._accumulate(m, p)
         rows = self._drain(m, p, sums)
         self._finish(m, rows)
-        assert p.delay + 1 + rows.delay == self.delay(
-            self._shape.core.parts, self._shape.reloadable
-        )
+        shape = self._shape
+        assert p.delay + 1 + rows.delay == self.delay(shape.core.parts, shape.reloadable)
         rows.send(self.element)
         return m
 
@@ -74,7 +73,8 @@ class Product(wiring.Component):
         """Walks the list once for each block."""
         shape, offered = self._shape, self.job.p
         job = Signal(offered.shape(), reset_less=True)
-        place, next_place = (Signal.like(job.clocks, reset_less=True, name=n) for n in "ab")
+        place = Signal.like(job.clocks, reset_less=True)
+        next_place = Signal.like(place)
         base = Signal(range(max(shape.blocks) * max(shape.columns)), reset_less=True)
         blocks_left = Signal(range(max(shape.blocks) + 1), reset_less=True)
         first_block, last_block = Signal(reset_less=True), Signal(reset_less=True)
@@ -108,35 +108,26 @@ class Product(wiring.Component):
         """Reads each listed word, and its column of the block."""
         shape, new, entry = self._shape, self.input, self.entry
         word = [signed(shape.core.word_bits)] * shape.core.parts
-        address_bits = shape.index_bits + shape.slot_bits
-        inputs = Ram(m, "inputs", word, address_bits)
+        inputs = Ram(m, "inputs", word, shape.address_bits)
         inputs.write(Cat(new.index, new.slot), list(new.word), new.valid)
-        lists = Ram(m, "lists", [shape.index_bits, *word], address_bits + 1)
-        lists.write(
-            Cat(entry.place, entry.half, entry.slot), [entry.index, *entry.word], entry.valid
-        )
+        lists = Ram(m, "lists", [shape.index_bits, *word], shape.address_bits + 1)
+        address = Cat(entry.place, entry.half, entry.slot)
+        lists.write(address, [entry.index, *entry.word], entry.valid)
 
-        p.put(
-            1,
-            input=inputs.read(Cat(p.now("place"), p.now("slot"))),
-            entry=lists.read(Cat(p.now("place"), p.now("half"), p.now("slot"))),
-        )
+        place, half, slot = p.values("place", "half", "slot")
+        p.put(1, input=inputs.read(Cat(place, slot)), entry=lists.read(Cat(place, half, slot)))
         p.wait(2)
+        listed, table = p.values("listed", "table")
         sources = zip([p.now("place"), *p.now("input")], p.now("entry"), strict=True)
-        column, *word = (
-            Mux(p.now("listed"), Mux(p.now("table") == TRANSFORM, *pair), 0) for pair in sources
-        )
+        column, *word = (Mux(listed, Mux(table == TRANSFORM, *pair), 0) for pair in sources)
         p.step(column=column, word=[part[: shape.core.word_bits].as_signed() for part in word])
         p.step(address=(p.now("base") + p.now("column"))[: len(p.now("base"))])
         names = TABLES[: len(shape.rows)]
         p.put(1, columns=[self._stores.read(m, name, p.now("address")) for name in names])
         p.wait(2)
         # This stage is only for the distance between the RAMs and the multipliers.
-        p.step(
-            factors=[
-                _for_table(p.now("table"), list(row)) for row in zip(*p.now("columns"), strict=True)
-            ]
-        )
+        rows = zip(*p.now("columns"), strict=True)
+        p.step(factors=[_for_table(p.now("table"), list(row)) for row in rows])
 
     def _accumulate(self, m: Module, p: Pipeline) -> list[list[Value]]:
         """Each lane's exact sum so far."""
@@ -174,7 +165,7 @@ class Product(wiring.Component):
         chain = [
             [Signal(part.shape(), reset_less=True, name="row") for part in lane] for lane in sums
         ]
-        context, first_block = (p.now("slot"), p.now("table"), p.now("half")), p.now("first_block")
+        context, first_block = p.values("slot", "table", "half"), p.now("first_block")
         slot, table, half = (Signal.like(field, reset_less=True) for field in context)
         index = Signal(shape.index_bits, reset_less=True)
         left = Signal(range(shape.lanes + 1))
@@ -203,27 +194,19 @@ class Product(wiring.Component):
             loaded = [settings[f"{name}_shift"] for name in TABLES[: len(shifts)]]
             p.step(left_shift=~_for_table(p.now("table"), loaded))
             p.step(word=[part << p.now("left_shift")[:3] for part in p.now("word")])
-            p.step(
-                word=[part << Cat(Const(0, 3), p.now("left_shift")[3:]) for part in p.now("word")]
-            )
+            eights = Cat(Const(0, 3), p.now("left_shift")[3:])
+            p.step(word=[part << eights for part in p.now("word")])
         else:
             longest = max(shifts)
             shifted = [[part << longest - shift for shift in shifts] for part in p.now("word")]
             p.step(word=[_for_table(p.now("table"), choices) for choices in shifted])
 
-        targets = Ram(
-            m, "targets", [signed(bits)] * shape.core.parts, shape.index_bits + shape.slot_bits
-        )
-        p.put(1, target=targets.read(Cat(p.now("index"), p.now("slot"))))
-        p.step(word=[round_shift(part, longest) for part in p.now("word")])
-        word, saturated = clip(p.now("word"), bits)
-        p.step(word=word, saturated=saturated)
-        targets.write(
-            Cat(p.now("index"), p.now("slot")),
-            p.now("word"),
-            p.now("valid") & (p.now("table") == TRANSFORM),
-        )
-        pairs = zip(p.now("target"), p.now("word"), strict=True)
-        p.step(word=[Mux(p.now("table") == MODEL, target - part, part) for target, part in pairs])
-        word, saturated = clip(p.now("word"), bits)
-        p.step(word=word, saturated=p.now("saturated") | saturated)
+        targets = Ram(m, "targets", [signed(bits)] * shape.core.parts, shape.address_bits)
+        p.put(1, target=targets.read(Cat(p.values("index", "slot"))))
+        p.round("word", longest)
+        p.saturate("word", bits)
+        valid, table, word = p.values("valid", "table", "word")
+        targets.write(Cat(p.values("index", "slot")), word, valid & (table == TRANSFORM))
+        pairs = zip(p.now("target"), word, strict=True)
+        p.step(word=[Mux(table == MODEL, target - part, part) for target, part in pairs])
+        p.saturate("word", bits)

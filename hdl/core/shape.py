@@ -100,19 +100,12 @@ class CoreShape:
         return self.reloadable or self.core.weights is not None
 
     @property
-    def _element_cost(self) -> int:
-        """Multipliers in one product of a word with a step's coefficient, a gain or a weight."""
-        return self.core.parts * multiplier_cost(self.core.word_bits, 1)
-
-    @property
-    def lane_multipliers(self) -> int:
-        cost = multiplier_cost(self.core.word_bits, max(self.table_bits()))
-        return self.lanes * self.core.parts**2 * cost
-
-    @property
     def wanted_multipliers(self) -> int:
-        engine = self.lane_multipliers + 4 * self._element_cost
-        return self.engines * engine + self.weighted * self._element_cost
+        bits, parts = self.core.word_bits, self.core.parts
+        lane = parts**2 * multiplier_cost(bits, max(self.table_bits()))
+        # A step takes four products of a word with a coefficient or a gain, and a weight takes one.
+        scaling = parts * multiplier_cost(bits, 1)
+        return self.engines * (self.lanes * lane + 4 * scaling) + self.weighted * scaling
 
     @property
     def multipliers(self) -> int:
@@ -132,12 +125,16 @@ class CoreShape:
             return min(core.inputs, core.positions)
         return core.positions if core.curves[:, 0].any() else core.most_echoes
 
+    def _load(self, iterations: int) -> tuple[int, int]:
+        """The clocks for which a sparse frame uses its engine's lanes, and for which it waits."""
+        passes = self._passes(iterations, self._typical_listed)
+        idle = self.pass_delay * sum(times for times, _ in passes) + self._port_cycles
+        return sum(times * clocks for times, clocks in passes), idle
+
     @cached_property
     def slots(self) -> int:
         """Frames in an engine at once: enough that others fill the latency of each."""
-        passes = self._passes(8, self._typical_listed)
-        busy = sum(times * clocks for times, clocks in passes)
-        idle = self.pass_delay * sum(times for times, _ in passes) + self._port_cycles
+        busy, idle = self._load(8)
         if idle <= busy / 10 and self.engines == 1:
             return 1
         return min(1 << ceil_log2(2 + idle // busy + (idle > busy / 3)), _MOST_SLOTS)
@@ -145,6 +142,15 @@ class CoreShape:
     @property
     def slot_bits(self) -> int:
         return ceil_log2(self.slots)
+
+    @property
+    def address_bits(self) -> int:
+        """Of a working memory: a position, then a slot."""
+        return self.index_bits + self.slot_bits
+
+    @property
+    def word(self) -> data.ArrayLayout:
+        return data.ArrayLayout(signed(self.core.word_bits), self.core.parts)
 
     @property
     def _port_cycles(self) -> int:
@@ -160,10 +166,8 @@ class CoreShape:
 
     def cycles(self, iterations: int) -> int:
         """Clocks a frame, sustained, for sparse frames of this many iterations."""
-        passes = self._passes(iterations, self._typical_listed)
-        busy = sum(times * clocks for times, clocks in passes)
-        alone = busy + self.pass_delay * sum(times for times, _ in passes) + self._port_cycles
-        engine = max(busy, -(-alone // self.slots))
+        busy, idle = self._load(iterations)
+        engine = max(busy, -(-(busy + idle) // self.slots))
         return max(-(-engine // self.engines), self.core.inputs, self.core.positions)
 
     @property
@@ -177,9 +181,8 @@ class Messages:
     """What an engine's parts tell each other. A message with a `valid` field cannot be held up."""
 
     def __init__(self, shape: CoreShape) -> None:
-        slot, index = shape.slot_bits, shape.index_bits
+        slot, index, word = shape.slot_bits, shape.index_bits, shape.word
         count = range(max(*shape.columns, shape.lanes) + 1)
-        word = data.ArrayLayout(signed(shape.core.word_bits), shape.core.parts)
         coefficient = signed(COEFFICIENT_BITS)
         a_pass = {"slot": slot, "table": 2, "half": 1}
 

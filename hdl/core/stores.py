@@ -84,16 +84,15 @@ def _settings(core: Core) -> dict[str, tuple[Any, int]]:
 class Stores:
     """Hands the design's numbers to the blocks: as constants and ROMs, or as loadable ones."""
 
-    def __init__(self, shape: CoreShape, load: Any = None) -> None:
+    def __init__(self, shape: CoreShape, core: Core, load: Any = None) -> None:
         self._load = load
-        self._contents = _contents(shape, shape.core)
-        self._settings = _settings(shape.core)
+        self._contents = _contents(shape, core)
+        self._settings = _settings(core)
 
-    @staticmethod
-    def regions(shape: CoreShape, core: Core) -> dict[str, list[int]]:
-        """The bus words that make hardware of this shape run `core`."""
-        regions = {name: contents.words() for name, contents in _contents(shape, core).items()}
-        return regions | {"settings": [value % 2**32 for _, value in _settings(core).values()]}
+    def regions(self) -> dict[str, list[int]]:
+        """The bus words that load these numbers."""
+        regions = {name: contents.words() for name, contents in self._contents.items()}
+        return regions | {"settings": [value % 2**32 for _, value in self._settings.values()]}
 
     def settings(self, m: Module) -> dict[str, Value]:
         shapes, values = zip(*self._settings.values(), strict=True)
@@ -126,26 +125,26 @@ class Stores:
 class Ram:
     """Working memory. No block reads a word in the clock that writes it, or in the one before.
 
-    With no address bits it is a register.
+    A word has a field of each of the `shapes`. With no address bits it is a register.
     """
 
     def __init__(self, m: Module, name: str, shapes: list[Any], address_bits: int) -> None:
         self._m = m
         self._layout = data.StructLayout({f"field_{n}": shape for n, shape in enumerate(shapes)})
         self._word = Signal(self._layout.size, name=name, reset_less=True)
-        self._memory = None
-        if address_bits:
-            self._memory = add_ram(m, name, self._layout.size, 1 << address_bits)
+        self._memory = (
+            add_ram(m, name, self._layout.size, 1 << address_bits) if address_bits else None
+        )
 
     def write(self, address: Any, values: list[Any], enable: Any) -> None:
-        m = self._m
-        if self._memory is None:
+        m, port = self._m, self._memory and self._memory.write_port()
+        fields = self._fields(port.data if port else self._word)
+        assignments = [field.eq(value) for field, value in zip(fields, values, strict=True)]
+        if port:
+            m.d.comb += [port.addr.eq(address), port.en.eq(enable), *assignments]
+        else:
             with m.If(enable):
-                m.d.sync += self._assignments(self._word, values)
-            return
-        port = self._memory.write_port()
-        m.d.comb += [port.addr.eq(address), port.en.eq(enable)]
-        m.d.comb += self._assignments(port.data, values)
+                m.d.sync += assignments
 
     def read(self, address: Any) -> list[Any]:
         """The fields at an address, one clock later."""
@@ -154,9 +153,6 @@ class Ram:
         port = self._memory.read_port()
         self._m.d.comb += port.addr.eq(address)
         return self._fields(port.data)
-
-    def _assignments(self, word: Signal, values: list[Any]) -> list[Any]:
-        return [field.eq(value) for field, value in zip(self._fields(word), values, strict=True)]
 
     def _fields(self, word: Signal) -> list[Any]:
         view = data.View(self._layout, word)

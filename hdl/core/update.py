@@ -1,10 +1,9 @@
 """One SL0 step at each position: move by the residual, then shrink by the gain curve."""
 
 import operator
-from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, signed
-from amaranth.lib import data, wiring
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from sparserx.hdl.core.pipeline import Pipeline, any_of, clip, fields_of, level_term
@@ -30,23 +29,22 @@ class Update(wiring.Component):
         element (in, `Messages`): the residual, of parts x `word_bits`.
         setup (in, `Messages`): writes a slot's next step.
         entry, summary (out, `Messages`): the list for the next pass, and after it the pass's sums.
-        result_address (in, `index_bits + slot_bits`): a position of a finished slot.
+        result_address (in, `address_bits`): a position of a finished slot.
         result (out, parts x `word_bits`): the estimate there, one clock later.
     """
 
     def __init__(self, shape: CoreShape, stores: Stores, multipliers: Multipliers) -> None:
         self._shape, self._stores, self._multipliers = shape, stores, multipliers
-        messages, core = Messages(shape), shape.core
-        self._address_bits = shape.index_bits + shape.slot_bits
-        self._sum_bits = core.word_bits + shape.index_bits + core.parts
+        messages = Messages(shape)
+        self._sum_bits = shape.core.word_bits + shape.index_bits + shape.core.parts
         super().__init__(
             {
                 "element": In(messages.element),
                 "setup": In(messages.setup),
                 "entry": Out(messages.entry),
                 "summary": Out(messages.summary),
-                "result_address": In(self._address_bits),
-                "result": Out(data.ArrayLayout(signed(core.word_bits), core.parts)),
+                "result_address": In(shape.address_bits),
+                "result": Out(shape.word),
             }
         )
 
@@ -58,10 +56,10 @@ class Update(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        core = self._shape.core
+        shape, core = self._shape, self._shape.core
         word = [signed(core.word_bits)] * core.parts
-        estimates = Ram(m, "estimates", word, self._address_bits)
-        memories = Ram(m, "memories", word, self._address_bits)
+        estimates = Ram(m, "estimates", word, shape.address_bits)
+        memories = Ram(m, "memories", word, shape.address_bits)
         m.d.comb += self.result.eq(Cat(estimates.read(self.result_address)))
 
         p = Pipeline(m, **fields_of(self.element))
@@ -70,9 +68,7 @@ class Update(wiring.Component):
         self._move(m, p, memories)
         self._measure(p)
         self._shrink(m, p)
-        estimates.write(
-            Cat(p.now("index"), p.now("slot")), p.now("shrunk"), p.now("valid") & p.now("steps")
-        )
+        self._store(p, estimates, "shrunk")
         self._report(m, p)
         assert p.delay == self.delay(core.parts)
         return m
@@ -84,9 +80,8 @@ class Update(wiring.Component):
         ram.write(self.setup.slot, fields, self.setup.valid)
         p.put(1, **dict(zip(names, ram.read(p.now("slot")), strict=True)))
 
-    def _products(self, m: Module, parts: list[Any], factor: Any, name: str) -> list[Any]:
-        product = self._multipliers.product
-        return [product(m, part, factor, f"{name}_{n}") for n, part in enumerate(parts)]
+    def _store(self, p: Pipeline, ram: Ram, name: str) -> None:
+        ram.write(Cat(p.values("index", "slot")), p.now(name), p.now("valid") & p.now("steps"))
 
     def _recall(self, m: Module, p: Pipeline, estimates: Ram, memories: Ram) -> None:
         address = Cat(p.now("index"), p.now("slot"))
@@ -105,12 +100,12 @@ class Update(wiring.Component):
 
     def _move(self, m: Module, p: Pipeline, memories: Ram) -> None:
         """The guess `s`, and the next step's memory."""
-        bits = self._shape.core.word_bits
+        bits, scale = self._shape.core.word_bits, self._multipliers.scale
         p.put(
             2,
-            move=self._products(m, p.now("word"), p.now("rate"), "move"),
-            kept=self._products(m, p.now("memory"), p.now("decay"), "kept"),
-            carried=self._products(m, p.now("word"), p.now("carry"), "carried"),
+            move=scale(m, p.now("word"), p.now("rate"), "move"),
+            kept=scale(m, p.now("memory"), p.now("decay"), "kept"),
+            carried=scale(m, p.now("word"), p.now("carry"), "carried"),
         )
         p.wait(1)
         p.step(guess=list(map(operator.add, p.now("estimate"), p.now("memory"))))
@@ -129,22 +124,17 @@ class Update(wiring.Component):
             memory=clip(p.now("memory"), bits)[0],
             saturated=p.now("saturated") | overflowed & ~zeroed,
         )
-        memories.write(
-            Cat(p.now("index"), p.now("slot")), p.now("memory"), p.now("valid") & p.now("steps")
-        )
+        self._store(p, memories, "memory")
 
     def _measure(self, p: Pipeline) -> None:
         """The logarithm of `|s|`, which follows in two stages."""
         p.step(size=[abs(part) for part in p.now("guess")])
         if len(p.now("size")) == 2:
-            p.step(swap=p.now("size")[0] < p.now("size")[1])
-            p.step(
-                size=[
-                    Mux(p.now("swap"), *reversed(p.now("size"))),
-                    Mux(p.now("swap"), *p.now("size")),
-                ]
-            )
-            p.step(size=[magnitude(*p.now("size"))[: len(p.now("size")[0]) + 1]])
+            p.step(swap=operator.lt(*p.now("size")))
+            swap, (real, imaginary) = p.values("swap", "size")
+            p.step(size=[Mux(swap, imaginary, real), Mux(swap, real, imaginary)])
+            larger, smaller = p.now("size")
+            p.step(size=[magnitude(larger, smaller)[: len(larger) + 1]])
         p.logarithm("size", p.now("size")[0])
 
     def _shrink(self, m: Module, p: Pipeline) -> None:
@@ -152,20 +142,16 @@ class Update(wiring.Component):
         p.wait(2)
         p.accumulate("peak", p.now("size"), len(p.now("size")), lambda a, b: Mux(a > b, a, b))
         p.step(entry=p.now("size") - p.now("threshold"))
-        entry_bits = (CURVE_ENTRIES - 1).bit_length()
-        entry = Mux(
-            p.now("entry")[entry_bits:].any(), CURVE_ENTRIES - 1, p.now("entry")[:entry_bits]
-        )
-        p.step(entry=Mux(p.now("entry")[-1], 0, entry))
+        entry, bits = p.now("entry"), (CURVE_ENTRIES - 1).bit_length()
+        p.step(entry=Mux(entry[-1], 0, Mux(entry[bits:].any(), CURVE_ENTRIES - 1, entry[:bits])))
         p.accumulate("echoes", p.now("entry") >= ECHO_ENTRY, len(self.summary.echoes))
         p.put(1, gain=self._stores.read(m, "curves", Cat(p.now("entry"), p.now("curve")))[0])
         p.wait(2)
         gain = Mux(p.now("steps"), p.now("gain"), 1 << GAIN_SHIFT)
-        p.put(2, shrunk=self._products(m, p.now("guess"), gain, "shrunk"))
+        p.put(2, shrunk=self._multipliers.scale(m, p.now("guess"), gain, "shrunk"))
         p.wait(2)
-        p.step(shrunk=[round_shift(part, GAIN_SHIFT) for part in p.now("shrunk")])
-        shrunk, saturated = clip(p.now("shrunk"), self._shape.core.word_bits)
-        p.step(shrunk=shrunk, saturated=p.now("saturated") | saturated)
+        p.round("shrunk", GAIN_SHIFT)
+        p.saturate("shrunk", self._shape.core.word_bits)
 
     def _report(self, m: Module, p: Pipeline) -> None:
         p.step(
@@ -174,12 +160,9 @@ class Update(wiring.Component):
             half=~p.now("half"),
         )
         place = Signal.like(self.summary.count)
-        m.d.sync += place.eq(
-            Mux(p.now("valid") & p.now("last"), 0, place + (p.now("valid") & p.now("listed")))
-        )
-        p.send(
-            self.entry, valid=p.now("valid") & p.now("listed"), place=place, word=p.now("shrunk")
-        )
+        valid, last, listed = p.values("valid", "last", "listed")
+        m.d.sync += place.eq(Mux(valid & last, 0, place + (valid & listed)))
+        p.send(self.entry, valid=valid & listed, place=place, word=p.now("shrunk"))
         p.accumulate("saturated", p.now("saturated"), 1, operator.or_)
         p.step(count=place + p.now("listed"), moved=level_term(p.now("moved")))
         p.accumulate("moved", p.now("moved"), self._sum_bits)

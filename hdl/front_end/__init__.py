@@ -214,8 +214,8 @@ class FrontEndPlan(BlockPlan):
 
     name = "front_end"
 
-    def _plan(self, budget: int | None, later_cycles: Callable[[int], int]) -> None:
-        design, self.shape = self.design, self._fit(budget, later_cycles)
+    def fit(self, budget: int | None, later_cycles: Callable[[int], int]) -> None:
+        design, self.shape = self.design, self._choose_shape(budget, later_cycles)
         self.input = self._format(design.signal.samples, design.adc.bits)
         self.output = self._format(design.outputs, design.output_bits)
         self.multipliers, self.fold = self.shape.multipliers, self.shape.passes
@@ -223,7 +223,9 @@ class FrontEndPlan(BlockPlan):
         self.delay = Compressor.delay(self.shape, buffered=self.options.trigger)
         self.layout = self.shape.lanes, self.shape.longest_shift
 
-    def _fit(self, budget: int | None, later_cycles: Callable[[int], int]) -> FrontEndShape:
+    def _choose_shape(
+        self, budget: int | None, later_cycles: Callable[[int], int]
+    ) -> FrontEndShape:
         options, fold = self.options, self.options.clocks_per_sample(self.design.adc.sample_rate)
         front_end = self.design.require_front_end()
         shape = FrontEndShape(front_end, fold or 1, options.channels, options.reloadable)

@@ -1,9 +1,13 @@
 """How options become lanes and multipliers."""
 
+from pathlib import Path
+from zlib import crc32
+
 import pytest
 
 from sparserx.hdl.options import HardwareOptions, module_name
 from sparserx.hdl.plan import Plan
+from sparserx.model.design import Design
 from sparserx.model.errors import InputError
 from tests.untrained import random_design
 
@@ -81,3 +85,22 @@ def test_asking_decimation_for_a_core_explains_why_it_has_none():
 )
 def test_any_name_becomes_a_legal_module_name(text, name):
     assert module_name(text) == HardwareOptions(name=name).name
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "shape_id", "words_crc"),
+    [
+        ("real-g", {}, 0x1777A965, 0xED8CE48F),
+        ("real-q", {"multipliers": 12, "trigger": True}, 0xB1D26DA5, 0xB079AC9A),
+        ("iq-q", {"multipliers": 60, "channels": 2}, 0xCF0A8803, 0xF945CC59),
+        ("decimation", {"fold": 3}, 0xCE61EB7C, 0xE5815506),
+        ("matrix", {"multipliers": 40}, 0x73C3A7C2, 0x350A07B9),
+    ],
+)
+def test_a_reloadable_build_takes_the_words_of_the_first_release(
+    name, options, shape_id, words_crc
+):
+    design = Design.load(Path(__file__).parents[1] / "released" / "designs" / f"{name}.json")
+    made = plan(design, reloadable=True, **options)
+    assert made.register_map.shape_id == shape_id
+    assert crc32(repr(made.regions(design)).encode()) == words_crc

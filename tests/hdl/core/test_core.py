@@ -206,7 +206,7 @@ def test_a_reloaded_core_runs_the_new_design(form, parts):
     assert block.shape.table_bits(new) == block.shape.table_bits(built)
     words, status = random_frames(new, 10, 0)
     assert_equal_to_model(
-        simulate(block, words, status, load=Stores.regions(block.shape, new)), new, words, status
+        simulate(block, words, status, load=Stores(block.shape, new).regions()), new, words, status
     )
 
 
