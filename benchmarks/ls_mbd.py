@@ -88,7 +88,7 @@ def report(figures):
     return f"""
 ## LS-MBD and its baselines
 
-`python -m benchmarks.ls_mbd`, which takes about half an hour of one core.
+`python -m benchmarks.ls_mbd`, which is estimated to take an hour of one core.
 {figures["budget"]}
 
 Each cell is the paper's error in dB for a set of 100 frames, averaged over the sets, and in

@@ -102,7 +102,8 @@ on both times. The fewest outputs that reach -50 dB come from the tables of LS-M
 baselines, which try the paper's method down to 40 and ours down to 23. Times are at 47 outputs, on
 the same frames. Our design time is measured, and covers the pulse, the filter and the core. The
 paper's is one measured step multiplied by its {PAPER_STEPS:,}, without stage one or the search over
-lambda and c; for plain torch the step is only the forward pass.
+lambda and c; for plain torch the step is only the forward pass. The compiled loop that sparserx
+uses for the same layers is several times faster than plain torch.
 
 {table(lines)}
 """,

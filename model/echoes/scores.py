@@ -17,6 +17,8 @@ _COUNTED = 0.2
 
 
 class EchoScores(Record):
+    """For example, `EchoScores.of(design.signal, traces, rebuilt).missed`."""
+
     waveform_db: float
     missed: float
     """The share of counted full-rate echoes with no rebuilt echo within the pulse's width."""

@@ -1,4 +1,9 @@
-"""The baselines that learn no filter: G-MBD, GS-MBD and FS-MBD."""
+"""The baselines that learn no filter: G-MBD, GS-MBD and FS-MBD.
+
+Each compression is an (outputs, samples) matrix for a `Receiver`:
+
+    echoes = Receiver([dense_gaussian(198, 47, rng)], dictionary, Unfolding()).recover(frames)
+"""
 
 from dataclasses import replace
 

@@ -28,11 +28,14 @@ class Examples:
     dictionary: FloatArray
     """(samples, positions), from the learned pulse."""
     frames: FloatArray
+    """(frames, samples)."""
     echoes: FloatArray
+    """(frames, positions)."""
     unfolding: Unfolding
 
     @classmethod
     def encode(cls, dictionary: FloatArray, frames: FloatArray, unfolding: Unfolding) -> Self:
+        """Find the echoes in the frames."""
         return cls(dictionary, frames, fista(dictionary, frames, unfolding), unfolding)
 
 

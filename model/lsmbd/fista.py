@@ -45,6 +45,7 @@ class FistaDecoder:
     """15,000 iterations of FISTA, on the problem scaled to the paper's units.
 
     The threshold stops falling where the noise would pass it. Noiseless data never gets there.
+    For example, `FistaDecoder(design.problem).decode(z)`.
     """
 
     def __init__(self, problem: Problem) -> None:

@@ -19,7 +19,9 @@ LAYERS = 20
 class Lista(FilterTask):
     """Layers of `x = shrink(x S + z W, threshold)`, which start as ISTA at its longest step.
 
-    Pass it to `train`, and then call `recover`.
+    lista = Lista([random_filter(198, 47, rng)], examples)
+    train(lista, FILTER_TRAINING, Job())
+    echoes = lista.recover(frames)  # (runs, frames, positions) from (frames, samples)
     """
 
     name = "LS-MBD-L"

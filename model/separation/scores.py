@@ -1,4 +1,7 @@
-"""How well (samples, sources) estimates match the true sources."""
+"""How well (samples, sources) estimates match the true sources.
+
+For example, `correlation(scene.sources, solver(scene.mixtures))` is 1 for a perfect estimate.
+"""
 
 import numpy as np
 

@@ -37,7 +37,10 @@ _TINY = 1e-24
 
 
 def wiener(matrix: FloatArray, mixtures: FloatArray, stft: Stft) -> FloatArray:
-    """(samples, sources) that mix back to the (samples, antennas) mixtures."""
+    """(samples, sources) that mix back to the (samples, antennas) mixtures.
+
+    For example, `wiener(matrix, mixtures, Stft.suiting(16_000, iq=False))`.
+    """
     inverse = np.linalg.pinv(matrix)
     peak = abs(mixtures).max(initial=0)
     if len(matrix) >= matrix.shape[1] or peak == 0:

@@ -37,6 +37,17 @@ class _Quick(NamedTuple):
     own_match: FloatArray
 
 
+class _Limits(NamedTuple):
+    """Echoes are settled only if their gains exceed `sure`, or `certain` if more than expected."""
+
+    expected: int
+    trusted: int
+    positive: bool
+    min_gain: float
+    sure: float
+    certain: float
+
+
 class QuickSolver:
     """`views` turns words into inner products with the columns whose Gram matrix is `gram`."""
 
@@ -45,15 +56,18 @@ class QuickSolver:
         norms = np.sqrt(gram.diagonal().real)
         self._gram = (gram / norms / norms[:, np.newaxis]).conj().astype(self._type)
         self._views = (views / norms).astype(self._type)
-        self._units, self._rules = unit / norms, rules
+        self._units = unit / norms
         middle = rules.expected // 2
         penalty = rules.penalties[middle + 1] - rules.penalties[middle] + np.log(np.mean(norms**2))
-        self._min_gain = max(float(penalty) - NEAR_MISS / rules.sharpness, 1.0)
+        min_gain = max(float(penalty) - NEAR_MISS / rules.sharpness, 1.0)
+        self._limits = _Limits(
+            rules.expected, rules.trusted, rules.positive, min_gain, 1.5 * rules.doubt, CERTAIN
+        )
 
     def solve(self, z: FloatArray, echoes: FloatArray) -> BoolArray:
         """Fill the `echoes` of the frames that it settles, and say which those are."""
-        rules, size = self._rules, len(self._gram)
-        capacity = min(rules.trusted + rules.expected, size)
+        limits, size = self._limits, len(self._gram)
+        capacity = min(limits.trusted + limits.expected, size)
         quick = _Quick(
             gram=self._gram,
             units=self._units,
@@ -66,28 +80,22 @@ class QuickSolver:
         )
         settled = np.zeros(len(z), bool)
         matches = z.astype(self._type) @ self._views
-        _settle(matches, quick, rules, self._min_gain, CERTAIN, echoes, settled)
+        _settle(matches, quick, limits, echoes, settled)
         return settled
 
 
 @njit(**OPTIONS, nogil=True, cache=True)
 def _settle(
-    matches: FloatArray,
-    quick: _Quick,
-    rules: Rules,
-    min_gain: float,
-    certain: float,
-    echoes: FloatArray,
-    settled: BoolArray,
+    matches: FloatArray, quick: _Quick, limits: _Limits, echoes: FloatArray, settled: BoolArray
 ) -> None:
     """Write a frame's echoes if all are beyond doubt and nothing else exceeds `min_gain`."""
     for index in range(len(matches)):
-        count = _find(quick, matches[index], min_gain)
-        clear = 0 <= count <= rules.trusted
-        least = 1.5 * rules.doubt if count <= rules.expected else certain
+        count = _find(quick, matches[index], limits.min_gain)
+        clear = 0 <= count <= limits.trusted
+        least = limits.sure if count <= limits.expected else limits.certain
         for echo in range(count):
             value = quick.amplitudes[echo]
-            clear &= _power(value) > least and (value.real > 0 or not rules.positive)
+            clear &= _power(value) > least and (value.real > 0 or not limits.positive)
         settled[index] = clear
         for echo in range(count if clear else 0):
             position = quick.positions[echo]

@@ -33,6 +33,9 @@ class SparseSolver:
 
     A band-limited pulse makes neighbouring columns so alike that a greedy search goes astray. It
     then follows a guide, which is the same problem with its weak measurements raised.
+
+        echoes = np.zeros((len(z), problem.matrix.shape[1]), np.float32)
+        converged = SparseSolver(problem).solve(z, echoes)
     """
 
     def __init__(self, problem: Problem, *, noise_factor: float = 1) -> None:
