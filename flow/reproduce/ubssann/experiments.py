@@ -34,11 +34,11 @@ SNRS_DB = (10, 15, 20, 25, 30)
 SPARSITIES = (0.5, 0.6, 0.7, 0.8, 0.9)
 CORE_POINTS = list(product(SIZES, (10, 20, 30)))
 _CORE_SPARSITY = 0.8
-_METHODS: dict[str, Callable[..., tuple[FloatArray, FloatArray]]] = PAPER_METHODS | {
-    f"ubssann-{reading}": partial(ubssann, reading=reading)
+_UBSSANN = {
+    "ubssann" if reading == "component" else f"ubssann-{reading}": partial(ubssann, reading=reading)
     for reading in READINGS
-    if reading != "component"
 }
+_METHODS: dict[str, Callable[..., tuple[FloatArray, FloatArray]]] = {**PAPER_METHODS, **_UBSSANN}
 """The paper's methods, and the other readings of its update."""
 
 
@@ -167,7 +167,7 @@ def convergence(trials: Trials) -> list[Row]:
     scenes = trials.scenes((3, 5), 0.9, 20)
     rows = []
     for most in tracked(trials.progress, "Convergence", range(21)):
-        for name in "rasr", *(name for name in _METHODS if name.startswith("ubssann")):
+        for name in "rasr", *_UBSSANN:
             found = [_METHODS[name](s.matrix, s.mixtures, most=most)[0] for s in scenes]
             score = _mean_correlation(scenes, found)
             rows.append({"method": name, "iterations": most, "correlation": score})

@@ -26,7 +26,8 @@ __all__ = [
 
 # Kernels allocate nothing, so they can do without reference counts, which cost as much as the sums.
 OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "_nrt": False}
-compiled = njit(**OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+compiled = njit(**OPTIONS, **_NO_WRAPPERS)
 """For functions that only compiled code calls."""
 
 _SPANNED = 1e-13

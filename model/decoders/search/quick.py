@@ -127,7 +127,7 @@ def _find(quick: _Quick, matches: FloatArray, min_gain: float) -> int:
 
 
 @compiled
-def _correlate(quick: _Quick, matches: FloatArray, count: int) -> float:
+def _correlate(quick: _Quick, matches: FloatArray, count: int) -> np.float32:
     """Match the residual against every column, and return the best gain."""
     match, gains, gram = quick.match, quick.gains, quick.gram
     where, values = quick.positions, quick.amplitudes

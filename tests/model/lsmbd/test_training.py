@@ -9,7 +9,6 @@ from sparserx.model.cases import CASES
 from sparserx.model.decoders import make_decoder
 from sparserx.model.design import Adc
 from sparserx.model.design.compression import CompressionOptions
-from sparserx.model.design.signal import convolution_matrix
 from sparserx.model.errors import InputError
 from sparserx.model.learning.designer import build_design
 from sparserx.model.lsmbd import baselines
@@ -24,6 +23,7 @@ from sparserx.model.lsmbd.settings import (
     filter_training,
 )
 from sparserx.model.lsmbd.training import Job, train
+from sparserx.model.operators import Convolution
 from sparserx.model.scores import error_db
 
 SHORT = Unfolding(iterations=300, decay=0.98, traced=10)
@@ -33,7 +33,7 @@ PRIOR = CASES["smooth"].signal().prior.replace(rms=3**-0.5)
 
 @pytest.fixture(scope="module")
 def examples():
-    dictionary = convolution_matrix(np.array([0.5, 0.7, 0.5]), 32, "inside")
+    dictionary = Convolution(np.array([0.5, 0.7, 0.5]), 32, "inside").dense
     echoes = PRIOR.replace(echoes=2).draw(40, 30, np.random.default_rng(0))
     return Examples.encode(dictionary, echoes @ dictionary.T, SHORT)
 
@@ -108,7 +108,7 @@ def test_lista_learns(examples):
 
 
 def test_fs_mbd_corrects_a_wrong_pulse(examples):
-    wrong = convolution_matrix(np.array([0.4, 0.82, 0.4]), 32, "inside")
+    wrong = Convolution(np.array([0.4, 0.82, 0.4]), 32, "inside").dense
     receiver = Receiver([baselines.fourier_samples(32, 21)], wrong, SHORT)
     refitted = baselines.refit_spectrum(receiver, examples.frames)
 
