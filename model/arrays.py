@@ -36,7 +36,8 @@ def multiply_parts(table: IntArray, words: IntArray) -> IntArray:
 
     The caller's word lengths keep every sum within int64.
     """
-    bound = int(np.abs(table).sum(axis=(1, 2)).max()) * int(np.abs(words).max(initial=0))
+    peak = max(int(words.max(initial=0)), -int(words.min(initial=0)))
+    bound = int(np.abs(table).sum(axis=(1, 2)).max()) * peak
     # BLAS is many times faster than an integer product, and exact while every sum fits a mantissa.
     carrier = np.float64 if bound < 2**53 else np.int64
     matrix = table[..., 0]

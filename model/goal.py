@@ -60,6 +60,11 @@ class Trial:
     def decode(self, name: DecoderName, *, steps: int | None = None) -> Decoded:
         return make_decoder(self.design, name, steps=steps).decode(self.sent.values)
 
+    @property
+    def decoders(self) -> list[DecoderName]:
+        """Those that a comparison shows."""
+        return ["core", "float", "host"] if self.design.core else ["host"]
+
     def waveform_db(self) -> float:
         """The pooled error of the waveforms that the host rebuilds."""
         return float(error_db(self.traces, make_decoder(self.design).rebuild(self.sent.values)))

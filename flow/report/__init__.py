@@ -1,21 +1,27 @@
 """Self-contained HTML pages."""
 
+from base64 import b64encode
+from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from sparserx.flow.plain import plain
+from jinja2 import Environment, PackageLoader
+from matplotlib.figure import Figure
+
+from sparserx import __version__
+from sparserx.flow.io.files import write_text
+from sparserx.flow.plain import columns, label, plain, readable
 from sparserx.flow.report import plots
-from sparserx.flow.report.page import write_page
 from sparserx.flow.steps.compare import Comparison
 from sparserx.flow.summary import summarise
 from sparserx.model.scores import SUCCESS_DB, SUCCESS_SHARE
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # These load Amaranth and cocotb, which a report of `compare` does not need.
     from sparserx.flow.export import Export
     from sparserx.flow.steps.cosim import CosimResult
     from sparserx.flow.synth import SynthResult
 
-__all__ = ["report"]
+__all__ = ["report", "write_page"]
 
 
 def report(
@@ -44,3 +50,21 @@ def report(
         echo_plot=plots.echoes(comparison),
         error_plot=plots.errors(comparison),
     )
+
+
+def _inline(figure: Figure) -> str:
+    picture = BytesIO()
+    figure.savefig(picture, format="png", dpi=150, metadata={"Software": None})
+    return f"data:image/png;base64,{b64encode(picture.getvalue()).decode()}"
+
+
+def write_page(path: Path, template: str, **fields: Any) -> None:
+    """Fill a template. Text is escaped and pictures are inlined, so it needs no other file."""
+    pages = Environment(
+        loader=PackageLoader("sparserx.flow.report"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {"columns": columns, "inline": _inline, "label": label, "readable": readable}
+    write_text(path, pages.get_template(template).render(version=__version__, **fields))

@@ -4,20 +4,32 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sparserx.flow.report.page import COLOURS, panels
 from sparserx.flow.steps.compare import Comparison
 from sparserx.model.arrays import FloatArray, IntArray, join_parts, split_parts
 from sparserx.model.design import Design
 from sparserx.model.goal import Trial
 from sparserx.model.scores import SUCCESS_DB, error_db
 
-__all__ = ["echoes", "errors", "signal"]
+__all__ = ["COLOURS", "echoes", "errors", "panels", "signal"]
+
+COLOURS = {"truth": "#52606d", "core": "#d55e00", "float": "#0072b2", "host": "#009e73"}
+"""They stay distinct under the common kinds of colour blindness."""
 
 _ITERATION_FRAMES = 200
 _ITERATION_POINTS = 16
 _SPECTRUM_FLOOR_DB = -80
 _ERROR_FLOOR_DB = -140
 _MARKERS = {"core": "x", "host": "+"}
+
+
+def panels(down: int, across: int) -> tuple[Figure, list[Axes]]:
+    """A figure as wide as the page, and its axes in reading order."""
+    figure = Figure(figsize=(11, 3.1 * down), layout="constrained")
+    axes = list(figure.subplots(down, across, squeeze=False).flat)
+    for axis in axes:
+        axis.grid(alpha=0.25)
+        axis.spines[["top", "right"]].set_visible(False)
+    return figure, axes
 
 
 def signal(design: Design) -> Figure:

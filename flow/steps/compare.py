@@ -77,8 +77,7 @@ def compare(
         trial = Trial(design, unseen_frames(design, frames, seed))
     else:
         trial = Trial(design, _first_traces(design, Path(capture), frames))
-    names = ["core", "float", "host"] if design.core else ["host"]
-    decoded: dict[str, Decoded] = {}
+    names, decoded = trial.decoders, {}
     for done, name in enumerate(names):
         progress("Comparing fixed with float", done, len(names) + 1)
         decoded[name] = trial.decode(name)

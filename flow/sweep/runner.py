@@ -12,10 +12,17 @@ from typing import Any
 from sparserx.flow.io.files import check_output, write_text
 from sparserx.flow.plain import plain
 from sparserx.flow.spec import Overrides, SpecLike, load_spec
-from sparserx.flow.sweep.points import Axes, Planner, Point, default_axes, grid
+from sparserx.flow.sweep.points import (
+    Axes,
+    Planner,
+    Point,
+    default_axes,
+    grid,
+    score_point,
+    train_point,
+)
 from sparserx.flow.sweep.pool import Submit, workers
 from sparserx.flow.sweep.table import Row, mark_front, write_tables
-from sparserx.flow.sweep.tasks import score_point, train_point
 from sparserx.flow.synth.targets import TARGETS, choose
 from sparserx.model.design import Design
 from sparserx.model.errors import CheckError, InputError

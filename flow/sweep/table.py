@@ -52,7 +52,7 @@ def mark_front(rows: list[Row]) -> list[Row]:
 
 def write_tables(folder: Path, name: str, rows: list[Row]) -> tuple[Path, Path]:
     """Write `sweep.csv` and `sweep.html`."""
-    from sparserx.flow.report.page import panels, write_page
+    from sparserx.flow.report import plots, write_page
 
     text = StringIO()
     last = ["front", "design", "failure"]
@@ -66,7 +66,7 @@ def write_tables(folder: Path, name: str, rows: list[Row]) -> tuple[Path, Path]:
 
     figure, good = None, [row for row in rows if "failure" not in row]
     if good:
-        figure, axes = panels(2, 2)
+        figure, axes = plots.panels(2, 2)
         shown = {key: sign for key, sign in _signs(good).items() if key != "brams"}
         for axis, (key, sign) in zip(axes, shown.items(), strict=True):
             _plot_front(axis, good, key, sign)
@@ -77,7 +77,7 @@ def write_tables(folder: Path, name: str, rows: list[Row]) -> tuple[Path, Path]:
 
 
 def _plot_front(axis: "Axes", rows: list[Row], key: str, sign: int) -> None:
-    from sparserx.flow.report.page import COLOURS
+    from sparserx.flow.report.plots import COLOURS
 
     points = np.array([[row[key], _error(row)] for row in rows])
     front = np.flatnonzero(undominated(points * [sign, 1]))

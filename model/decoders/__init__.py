@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -92,7 +92,11 @@ class Decoded:
 class Decoder(ABC):
     """Turns one design's words into echoes. A subclass need only write `solve`."""
 
+    needs_core: ClassVar[bool] = False
+
     def __init__(self, design: Design, problem: Problem, steps: int | None) -> None:
+        if self.needs_core:
+            design.require_core()
         self.design, self.problem, self.steps = design, problem, steps
 
     @abstractmethod

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from sparserx.model.arrays import FloatArray
 from sparserx.model.design import Problem
 
-__all__ = ["BayesDecoder"]
+__all__ = ["BayesSolver"]
 
 _ROUNDS = 6
 _FLOOR = 0.4
@@ -26,7 +26,7 @@ _SINGLE_RANGE = 1e4
 """Single precision serves until echoes have this many times the floor's power."""
 
 
-class BayesDecoder:
+class BayesSolver:
     """`decode` treats frames one by one, so its answer does not depend on their company."""
 
     def __init__(self, problem: Problem) -> None:

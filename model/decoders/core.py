@@ -1,7 +1,5 @@
 """The bit-true SL0 core, as plain matrix arithmetic."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from sparserx.model.arrays import (
@@ -13,7 +11,6 @@ from sparserx.model.arrays import (
     split_parts,
 )
 from sparserx.model.decoders import Decoded, Decoder
-from sparserx.model.design import Design, Problem
 from sparserx.model.design.arithmetic import limits, log_scale, magnitude, round_shift
 from sparserx.model.design.core import (
     COEFFICIENT_SHIFT,
@@ -29,33 +26,32 @@ from sparserx.model.design.core import (
 )
 from sparserx.model.status import Status
 
-__all__ = ["CoreDecoder", "CoreResult", "run_core"]
+__all__ = ["CoreDecoded", "CoreDecoder", "run_core"]
 
 _BLOCK_WORDS = 2**16
 """Frames are decoded in blocks that stay in the processor's cache."""
 
 
-@dataclass(frozen=True)
-class CoreResult:
-    words: IntArray
-    status: IntArray
+class CoreDecoded(Decoded):
+    """Tells type checkers that the core always gives these two."""
+
     iterations: IntArray
+    words: IntArray
 
 
 class CoreDecoder(Decoder):
     """Gives the very bits that the hardware's core does."""
 
-    def __init__(self, design: Design, problem: Problem, steps: int | None) -> None:
-        super().__init__(design, problem, steps)
-        self._core = design.require_core()
+    needs_core = True
 
     def solve(self, z: FloatArray) -> Decoded:
-        return run_core(self._core, np.rint(split_parts(z)).astype(np.int64), steps=self.steps)
+        words = np.rint(split_parts(z)).astype(np.int64)
+        return run_core(self.design.require_core(), words, steps=self.steps)
 
 
 def run_core(
     core: Core, words: IntArray, status: IntArray | int = 0, *, steps: int | None = None
-) -> Decoded:
+) -> CoreDecoded:
     """Decode (frames, inputs, parts) words, adding the core's flags to each frame's `status`.
 
     `steps` ends every frame after at most that many iterations.
@@ -83,7 +79,7 @@ def run_core(
                 frames.keep(~done)
     if core.weights is not None:
         found = round_shift(found * core.weights[:, np.newaxis], WEIGHT_SHIFT)
-    return Decoded(join_parts(found) * core.scale, flags, iterations, words=found)
+    return CoreDecoded(join_parts(found) * core.scale, flags, iterations, words=found)
 
 
 class _Frames:

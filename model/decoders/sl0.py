@@ -9,7 +9,7 @@ from torch import Tensor
 
 from sparserx.model.arrays import FloatArray
 from sparserx.model.decoders import Decoded, Decoder
-from sparserx.model.design import Design, Problem
+from sparserx.model.design import Problem
 from sparserx.model.design.schedule import ECHO_RATIO, Schedule, Tolerance, gain
 
 __all__ = [
@@ -57,14 +57,18 @@ class State(NamedTuple):
     estimate: Tensor
     memory: Tensor
     level: Tensor
-    peak: Tensor | None = None
-    ratio: Tensor | None = None
+    peak: Tensor
+    """The first step's largest `|s|`. Until then it equals `level`."""
+    ratio: Tensor
     """`|s| / sigma` in the last step."""
-    previous: Tensor | None = None
+    previous: Tensor
     """The estimate before it."""
+    fresh: bool = False
+    """Whether no step has been taken."""
 
     def select(self, rows: Tensor) -> "State":
-        return State(*(None if part is None else part[rows] for part in self))  # type: ignore[arg-type]
+        target, estimate, memory, level, peak, ratio, previous = (part[rows] for part in self[:-1])
+        return State(target, estimate, memory, level, peak, ratio, previous, self.fresh)
 
 
 @dataclass(frozen=True)
@@ -121,9 +125,8 @@ class Network:
         return network.corrected(*(torch.tensor(values) for _, values in schedule.corrections))
 
     def corrected(self, back: Tensor, model: Tensor, weights: Tensor) -> Self:
-        """The `G` form, with the changes of `Corrections`."""
-        assert self.back is not None
-        back = self.back + back
+        """From the `Q` form to the `G` form, with the changes of `Corrections`."""
+        back = self.model.mH + back
         weights = self.weights * weights.exp()
         return replace(
             self,
@@ -137,7 +140,9 @@ class Network:
         words = words.to(self.transform.dtype)
         zeros = self.model.new_zeros(len(words), self.model.shape[1])
         level = single(_level(words) / self.column_rms)
-        return State(single(words @ self.transform.T), zeros, zeros, level)
+        return State(
+            single(words @ self.transform.T), zeros, zeros, level, level, zeros, zeros, fresh=True
+        )
 
     def advance(self, state: State, scalars: Tensor, *, from_peak: bool = False) -> State:
         """One step, with the values of `SCALARS`."""
@@ -149,7 +154,7 @@ class Network:
         if self.positive:
             guess = guess.relu()
         size = guess.abs()
-        level = state.peak if from_peak and state.peak is not None else state.level
+        level = state.peak if from_peak else state.level
         ratio = (size / (width * level).maximum(floor)).clamp(1e-3, 8)
         gains = gain(ratio, torch.exp(-0.5 * ratio.square()), depth, soft, top)
         level = _level(residual)
@@ -159,7 +164,7 @@ class Network:
             guess * (gains if self.textbook else gains.relu()) * keep,
             (decay * keep) * state.memory + (carry * keep) * residual,
             level,
-            size.detach().amax(dim=1, keepdim=True) if state.peak is None else state.peak,
+            size.detach().amax(dim=1, keepdim=True) if state.fresh else state.peak,
             ratio,
             state.estimate,
         )
@@ -177,8 +182,6 @@ def scalars_of(schedule: Schedule) -> Tensor:
 
 def _converged(schedule: Schedule, state: State) -> Tensor:
     """The stopping rule: a small residual, left by few echoes that have stopped moving."""
-    assert state.ratio is not None
-    assert state.previous is not None
     done = (state.ratio >= ECHO_RATIO).sum(dim=1) <= schedule.most_echoes
     if schedule.movement:
         moved = _level(state.estimate - state.previous) * state.estimate.shape[1]
@@ -187,19 +190,16 @@ def _converged(schedule: Schedule, state: State) -> Tensor:
 
 
 def _within(value: Tensor, state: State, tolerance: Tolerance) -> Tensor:
-    assert state.peak is not None
     return (value <= (tolerance.relative * state.peak).clamp(min=tolerance.absolute))[:, 0]
 
 
 class FloatDecoder(Decoder):
     """The core's network before it was quantised."""
 
-    def __init__(self, design: Design, problem: Problem, steps: int | None) -> None:
-        super().__init__(design, problem, steps)
-        self._schedule = design.require_core().schedule
+    needs_core = True
 
     def solve(self, z: FloatArray) -> Decoded:
-        return run_float(self.problem, self._schedule, z, steps=self.steps)
+        return run_float(self.problem, self.design.require_core().schedule, z, steps=self.steps)
 
 
 def run_float(

@@ -72,7 +72,10 @@ def send(design: Design, codes: IntArray, to: Form = "words") -> Stream:
 
     Codes beyond the ADC's range saturate first. With `to="bytes"`, every stage runs.
     """
-    stream = Stream(codes.clip(*limits(design.adc.bits)), np.zeros(len(codes), np.int64))
+    low, high = limits(design.adc.bits)
+    if codes.min(initial=0) < low or codes.max(initial=0) > high:
+        codes = codes.clip(low, high)
+    stream = Stream(codes, np.zeros(len(codes), np.int64))
     for stage in stages(design, "words" if to == "words" else None):
         stream = stage.encode(stream)
     return stream

@@ -99,9 +99,9 @@ def _solver(problem: Problem) -> Solver:
     if MmseDecoder.suits(problem):
         return _always_explains(MmseDecoder(problem).decode)
     if problem.clutter_rms > 0:
-        from sparserx.model.decoders.bayes import BayesDecoder
+        from sparserx.model.decoders.bayes import BayesSolver
 
-        return _always_explains(BayesDecoder(problem).decode)
+        return _always_explains(BayesSolver(problem).decode)
     from sparserx.model.decoders.search.solver import SparseSolver
 
     return SparseSolver(problem).solve

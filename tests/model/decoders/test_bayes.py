@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from sparserx.model.cases import CASES
-from sparserx.model.decoders.bayes import BayesDecoder
+from sparserx.model.decoders.bayes import BayesSolver
 from sparserx.model.design import Problem
 from sparserx.model.scores import error_db
 
@@ -22,12 +22,12 @@ def cluttered(name, share):
 @pytest.mark.parametrize("name", ["ultrasound", "radar"])
 def test_the_waveform_comes_back_to_about_the_clutter(name, share, limit_db):
     problem, z, frames, signal = cluttered(name, share)
-    assert error_db(frames, BayesDecoder(problem).decode(z) @ signal.dictionary.T) < limit_db
+    assert error_db(frames, BayesSolver(problem).decode(z) @ signal.dictionary.T) < limit_db
 
 
 def test_frames_do_not_affect_each_other_and_extremes_stay_finite():
     problem, z, _, _ = cluttered("ultrasound", 0.02)
-    decoder, z = BayesDecoder(problem), z[:3] * np.array([[1], [0], [1e4]])
+    decoder, z = BayesSolver(problem), z[:3] * np.array([[1], [0], [1e4]])
     together = decoder.decode(z)
     assert_array_equal(together[:1], decoder.decode(z[:1]))
     assert not together[1].any()
