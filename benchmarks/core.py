@@ -3,7 +3,8 @@
 from benchmarks.blind import TEST_SEED, blind_design
 from benchmarks.page import publish, table
 from benchmarks.peers import Whitened
-from sparserx.flow.frames import output_words, unseen_frames
+from sparserx.flow.frames import unseen_frames
+from sparserx.model import link
 from sparserx.model.arrays import join_parts
 from sparserx.model.decoders.core import run_core
 from sparserx.model.scores import Score, aligned, error_db
@@ -22,7 +23,7 @@ DESIGNS = {
 def decode(design, frames):
     """Words, the true echoes and the core's, aligned, and the core's result."""
     unseen = unseen_frames(design, frames, TEST_SEED)
-    words, status = output_words(design, unseen.codes)
+    words, status = link.send(design, unseen.codes)
     result = run_core(design.core, words, status)
     return words, *aligned(unseen.echoes, join_parts(result.words) * design.core.scale), result
 

@@ -11,7 +11,8 @@ from benchmarks.routing import checked, routed, tools
 from benchmarks.transposed_fir import TransposedFir
 from sparserx.flow.export import verilog
 from sparserx.flow.export.folder import Build
-from sparserx.flow.frames import output_words, unseen_frames
+from sparserx.flow.frames import unseen_frames
+from sparserx.model import link
 
 ONE_BIT = "simulate.adc_bits=12", "compression.tap_bits=1", "compression.stride=1"
 
@@ -33,7 +34,7 @@ def baseline(design, folder):
     export = verilog(design, folder, block="front-end")
     ports = Build.open(folder).manifest.ports[2:]
     fir, codes = TransposedFir(design.front_end, ports), unseen_frames(design, 20, TEST_SEED).codes
-    assert np.array_equal(fir.simulate(codes), output_words(design, codes)[0])
+    assert np.array_equal(fir.simulate(codes), link.send(design, codes)[0])
     export.verilog.write_text(TransposedFir(design.front_end, ports).verilog(export.name))
     return row("Transposed FIR, the same taps", folder, "ecp5-25k-6", 250, fir.cycles)
 
