@@ -45,7 +45,9 @@ def run_front_end(front_end: FrontEnd, codes: IntArray) -> tuple[IntArray, IntAr
     sums = multiply_parts(front_end.table, codes - front_end.offset)
     words = round_shift(sums, front_end.shift)
     saturated = overflows(words, front_end.output_bits).any(axis=(1, 2))
-    return saturate(words, front_end.output_bits), saturated * int(Status.SATURATED)
+    if saturated.any():
+        words = saturate(words, front_end.output_bits)
+    return words, saturated * int(Status.SATURATED)
 
 
 def quantise_front_end(
