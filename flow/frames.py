@@ -2,16 +2,13 @@
 
 from dataclasses import replace
 
-from sparserx.model import link
 from sparserx.model.arrays import IntArray
 from sparserx.model.dataset import Frames, Provenance, fingerprint
 from sparserx.model.design import Design
 from sparserx.model.errors import InputError
 from sparserx.model.levels import spread_out
 
-__all__ = ["model_frames", "output_words", "unseen_frames"]
-
-output_words = link.send
+__all__ = ["model_frames", "unseen_frames"]
 
 
 def unseen_frames(design: Design, count: int, seed: int = 0) -> Frames:

@@ -53,8 +53,8 @@ class Frames:
         stream: int = _TEST_STREAM,
     ) -> Self:
         """Fresh frames of the signal at the ADC's input."""
-        codes, echoes = digitise(truth, count, adc.bits, np.random.default_rng([seed, stream]))
-        return cls(saturate(codes + offset, adc.bits), echoes, "simulated frames")
+        analogue, echoes = truth.draw(count, np.random.default_rng([seed, stream]))
+        return cls(saturate(to_codes(analogue, offset), adc.bits), echoes, "simulated frames")
 
     def spread(self, most: int) -> IntArray:
         """The numbers of at most this many frames, from all over."""

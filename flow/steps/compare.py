@@ -97,9 +97,7 @@ def compare(
         len(rows),
         stages,
         _saturations(trial, scores),
-        _echo_scores(trial, decoded)
-        if trial.frames.echoes is None and design.kind != "matrix"
-        else [],
+        _echo_scores(trial, decoded),
         trial,
         decoded,
     )
@@ -151,6 +149,8 @@ def _saturations(trial: Trial, scores: dict[str, DecoderScore]) -> dict[str, int
 
 
 def _echo_scores(trial: Trial, decoded: dict[str, Decoded]) -> list[dict[str, Any]]:
+    if trial.frames.echoes is not None or trial.design.kind == "matrix":
+        return []
     from sparserx.model.echoes.scores import EchoScores
 
     return [

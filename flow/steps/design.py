@@ -86,16 +86,14 @@ def _from_capture(
     frames = join_parts(capture.train - capture.offset)
     spec.compression.check(frames.shape[1])
     learned = learn_signal(frames, spec.signal, pulse=pulse, progress=progress)
-    signal, estimates = learned.signal, capture.estimates | learned.estimates
     return Dataset(
-        signal,
+        learned.signal,
         capture.adc,
         capture.offset,
         frames,
-        signal.measured,
-        capture.held_out,
-        None,
-        estimates,
+        measured=learned.signal.measured,
+        held_out=capture.held_out,
+        estimates=capture.estimates | learned.estimates,
     )
 
 

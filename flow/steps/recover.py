@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from sparserx.flow.io.dump import open_dump
 from sparserx.flow.io.files import array_writer, check_output, replacing
 from sparserx.flow.io.words import WordArray
 from sparserx.model.arrays import FloatArray, IntArray, join_parts
@@ -141,8 +142,6 @@ def _open(
     design: Design, path: Path, decoder: DecoderName, stream: Stream, channels: int
 ) -> tuple[Any, Callable[[IntArray], Decoded]]:
     """A reader of (words, status) chunks, and what turns those words into echoes."""
-    from sparserx.flow.io.dump import open_dump
-
     core, parts = design.core, design.signal.parts
     if stream == "front-end" and path.suffix.lower() == ".npy":
         return WordArray(design, path), make_decoder(design, decoder).decode

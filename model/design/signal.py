@@ -13,13 +13,9 @@ from sparserx.model.design.base import Floats, Record
 from sparserx.model.errors import InputError
 from sparserx.model.operators import Convolution, Dense, Edges, Operator
 
-__all__ = ["Amplitudes", "Edges", "Prior", "Problem", "Signal", "convolution_matrix"]
+__all__ = ["Amplitudes", "Edges", "Prior", "Problem", "Signal"]
 
 Amplitudes = Literal["positive", "signed", "complex"]
-
-
-def convolution_matrix(pulse: FloatArray, samples: int, edges: Edges) -> FloatArray:
-    return Convolution(pulse, samples, edges).dense
 
 
 class Prior(Record):

@@ -79,7 +79,7 @@ class Learned:
 
 def design_sparse(data: Dataset, request: Request) -> Design:
     """Learn and quantise a `sparse` or `matrix` design. The same arguments give the same design."""
-    if data.signal.pulse is not None and request.compression.outputs == "auto":
+    if data.signal.matrix is None and request.compression.outputs == "auto":
         return _smallest_sparse(data, request)
     learned = learn_design(
         data.signal,
@@ -131,10 +131,7 @@ def fewest_outputs(
     slack: float = 1 / 40,
 ) -> Design:
     """The designer's smallest design that meets the goal; `smallest` explains the last two."""
-    most, asked_db = (
-        request.compression.outputs_for(data.signal.samples),
-        request.compression.error_db,
-    )
+    most = request.compression.outputs_for(data.signal.samples)
     found = smallest(
         lambda outputs: designer(data, request.changed(outputs=outputs)),
         goal,
@@ -144,11 +141,9 @@ def fewest_outputs(
         progress=request.progress,
     )
     if not found.met:
-        asked = (
-            f"{asked_db:g} dB"
-            if asked_db
-            else f"{SUCCESS_DB:g} dB on {SUCCESS_SHARE:.1%} of frames"
-        )
+        asked = f"{SUCCESS_DB:g} dB on {SUCCESS_SHARE:.1%} of frames"
+        if request.compression.error_db is not None:
+            asked = f"{request.compression.error_db:g} dB"
         raise CheckError(
             f"no number of outputs reaches {asked}: {most} give {found.score.pooled_db:.1f} dB; "
             "set a higher compression.error_db, or use longer words"

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from sparserx.model.dataset import Frames
+from sparserx.model.design import Adc, Prior, Signal
 from sparserx.model.goal import DecoderScore, Goal, smallest
 
 NO_FRAMES = Frames(np.zeros((0, 1, 1), int), None, "none")
@@ -39,3 +40,11 @@ def test_every_limit_can_fail_a_design(limit):
     score = DecoderScore("core", -30, 0.9, mean_iterations=10, not_converged=2)
     assert Goal(NO_FRAMES).met_by(score)
     assert not replace(Goal(NO_FRAMES), **limit).met_by(score)
+
+
+def test_simulated_frames_use_the_whole_adc_above_a_low_baseline():
+    prior = Prior(amplitudes="positive", echoes=1, law="uniform", rms=140)
+    signal = Signal(samples=8, pulse=[1.0], prior=prior, noise_rms=0)
+    frames = Frames.simulate(signal, Adc(bits=8), np.array([-120]), 200, seed=0)
+    assert frames.echoes.max() > 200
+    assert np.array_equal(frames.codes[..., 0], np.rint(frames.echoes) - 120)

@@ -1,13 +1,13 @@
 """Completing a schedule: when frames may stop, and what hard frames do after the learned steps.
 
 With a long memory the iteration is close to Douglas-Rachford splitting, which cannot rest while
-a residual is left. A cycle lowers the threshold to let rival echoes in, then raises it to prune
+a residual is left. A round lowers the threshold to let rival echoes in, then raises it to prune
 them and settle. Hard frames are too rare, and their paths too chaotic, to train on by gradient,
-so the cycles are fixed. They were tuned by an evolution strategy on frames that the learned steps
+so the rounds are fixed. They were tuned by an evolution strategy on frames that the learned steps
 left unfinished, for Gaussian and modulated pulses at 26 to 47 outputs.
 """
 
-import itertools
+from itertools import cycle
 
 import numpy as np
 import torch
@@ -92,9 +92,9 @@ _RESTART = (
     (1.32, 0.86, 0.52, 11.4, 0.25),
 )
 """Unstable on purpose at its ends, which restarts a frame that is stuck."""
-_POSITIVE_CYCLES = ((_QUICK, 14), (_SLOW, 28), (_RESTART, 14), (_DEEP, 56))
+_POSITIVE_ROUNDS = ((_QUICK, 14), (_SLOW, 28), (_RESTART, 14), (_DEEP, 56))
 """Positivity alone pins the answer down, so these stay long at a low threshold."""
-_SIGNED_CYCLES = ((_STEADY, 14), (_RESTART, 14), (_STEADY, 20))
+_SIGNED_ROUNDS = ((_STEADY, 14), (_RESTART, 14), (_STEADY, 20))
 _DEPTH = 2.2
 _PATIENCE = 5
 _TUNED_STRENGTH = 2.15
@@ -137,7 +137,7 @@ def _most_iterations(options: CoreOptions) -> int:
 
 
 def _with_search(batch: Batch, learned: Schedule, options: CoreOptions) -> Schedule:
-    """Adds whole cycles. The worst case limits the pulse rate, so `auto` adds one beyond need.
+    """Adds whole rounds. The worst case limits the pulse rate, so `auto` adds one beyond need.
 
     A search that fails may be anywhere, so the frame then starts again and leaves with what the
     learned steps make of it.
@@ -147,7 +147,7 @@ def _with_search(batch: Batch, learned: Schedule, options: CoreOptions) -> Sched
     # The second clearing step measures the level of the whole frame, which step two expects.
     clear = Step(rate=0, floor=_NO_FLOOR, top=0, patience=MAX_PATIENCE, times=2)
     steps, again, choices = learned.steps, (clear, second, *learned.steps[1:]), [learned]
-    for more in itertools.cycle(_search_cycles(strength, positive=learned.positive)):
+    for more in cycle(_search_rounds(strength, positive=learned.positive)):
         steps += tuple(more)
         if len(steps + again) > MAX_STEPS:
             break
@@ -162,8 +162,8 @@ def _with_search(batch: Batch, learned: Schedule, options: CoreOptions) -> Sched
     return choices[min(sum(c.iterations < needed for c in choices) + 1, len(choices) - 1)]
 
 
-def _search_cycles(strength: float, *, positive: bool) -> list[list[Step]]:
-    """The cycles for a problem whose `G` has this largest eigenvalue, which limits a step."""
+def _search_rounds(strength: float, *, positive: bool) -> list[list[Step]]:
+    """The rounds for a problem whose `G` has this largest eigenvalue, which limits a step."""
     size = min((_TUNED_STRENGTH / strength) ** 0.45, 1.2)
     return [
         [
@@ -180,7 +180,7 @@ def _search_cycles(strength: float, *, positive: bool) -> list[list[Step]]:
             )
             for rate, decay, carry, width, soft in rows
         ]
-        for rows, times in (_POSITIVE_CYCLES if positive else _SIGNED_CYCLES)
+        for rows, times in (_POSITIVE_ROUNDS if positive else _SIGNED_ROUNDS)
     ]
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.captures import fourier_db
 from benchmarks.instruments import INSTRUMENTS
-from sparserx import CheckError
+from sparserx import CheckError, InputError
 from sparserx.model.dataset import Dataset, to_codes
 from sparserx.model.design import Adc
 from sparserx.model.design.compression import CompressionOptions
@@ -74,6 +74,19 @@ def test_the_fewest_outputs_may_be_decimations():
     assert design.outputs < 45
     with pytest.raises(CheckError, match="no number of outputs"):
         choose("speckle", outputs="auto", error_db=-150, method="decimation")
+
+
+@pytest.mark.parametrize(("name", "kind"), [("lidar", "sparse"), ("speckle", "decimation")])
+def test_the_kind_that_needs_the_fewest_outputs_is_chosen(name, kind):
+    design, verdict = choose(name, outputs="auto", error_db=-12)
+    assert design.kind == verdict.chosen == kind
+    assert design.outputs == choose(name, outputs="auto", error_db=-12, method=kind)[0].outputs
+    assert {row.bits_per_frame for row in verdict.rows} == {design.bits_per_frame}
+
+
+def test_with_no_error_to_reach_no_kind_can_be_sized():
+    with pytest.raises(InputError, match=r"set compression\.error_db"):
+        choose("lidar", outputs="auto")
 
 
 @pytest.mark.parametrize("outputs", [16, 21, 37, 50])
