@@ -20,16 +20,17 @@ from sparserx.flow.separate.survey import Survey, check_channels, survey
 from sparserx.model.arrays import FloatArray
 from sparserx.model.errors import InputError
 from sparserx.model.progress import Progress, silent
-from sparserx.model.separation.choice import (
+from sparserx.model.separation.mixing import check_matrix, close_columns, estimate_matrix, rank
+from sparserx.model.separation.solvers import (
+    METHODS,
+    Solver,
     as_dense_as_noise,
     default_method,
+    make_solver,
     sparser_in_stft,
     sparsest_stft,
     take_turns,
 )
-from sparserx.model.separation.clustering import estimate_matrix
-from sparserx.model.separation.mixing import check_matrix, close_columns, rank
-from sparserx.model.separation.solvers import METHODS, Solver, make_solver
 from sparserx.model.separation.stft import Stft
 
 __all__ = ["Separation", "separate"]

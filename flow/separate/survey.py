@@ -8,9 +8,9 @@ import numpy as np
 from sparserx.flow.io.files import chunk_slices
 from sparserx.flow.io.recording import Recording
 from sparserx.model.arrays import FloatArray
+from sparserx.model.decoders.posterior import evenly_spaced
 from sparserx.model.errors import InputError
 from sparserx.model.progress import Progress
-from sparserx.model.separation.statistics import spread_out
 
 __all__ = ["Survey", "check_channels", "survey"]
 
@@ -36,7 +36,7 @@ class Survey:
         return (self.recording.read(part) - self.offset) / self.peak
 
     def excerpt(self) -> FloatArray:
-        starts = spread_out(np.array(self.sounding), _EXCERPT_RUNS)
+        starts = evenly_spaced(np.array(self.sounding), _EXCERPT_RUNS)
         return np.concatenate([self.read(slice(start, start + _RUN)) for start in starts])
 
     def chunks(self, task: str, progress: Progress) -> Iterator[FloatArray]:
