@@ -6,12 +6,13 @@ import numpy as np
 
 from benchmarks.instruments import echo_train, lidar_pulse, ricker, tone_burst
 from benchmarks.page import publish, table
+from sparserx.model import link
 from sparserx.model.arrays import join_parts
 from sparserx.model.cases import CASES, digitise
+from sparserx.model.dataset import to_codes
 from sparserx.model.design import Adc
 from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.echoes.finder import EchoFinder
-from sparserx.model.learning.decimation import words_of
 from sparserx.model.learning.designer import build_design
 from sparserx.model.learning.pulse import SignalOptions, learn_signal
 from sparserx.model.recovery.host import HostDecoder
@@ -79,7 +80,8 @@ def host_design(learned, frames, outputs=47):
 
 def timing(design, frames, times):
     """The share of frames with exactly their own echoes, and those echoes' errors in samples."""
-    result = HostDecoder(design.problem).solve(words_of(design.front_end, frames))
+    words, _ = link.send(design, to_codes(frames, design.offset))
+    result = HostDecoder(design.problem).solve(join_parts(words))
     found = EchoFinder(design.signal).in_echoes(result.echoes, ~result.converged)
     right = np.bincount(found.frames, minlength=len(frames)) == times.shape[1]
     return right.mean(), found.times[right[found.frames]] - times[right].ravel()

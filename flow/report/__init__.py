@@ -32,7 +32,10 @@ def report(
     cosim: "CosimResult | None" = None,
     synth: "SynthResult | None" = None,
 ) -> None:
-    """Write a design's report, with the results of `verilog`, `cosim` and `synth` if given."""
+    """Write a design's report, with the results of `verilog`, `cosim` and `synth` if given.
+
+    For example, `report(compare(design), "report.html", cosim=cosim("rtl"))`.
+    """
     design = comparison.trial.design
     write_page(
         Path(path),

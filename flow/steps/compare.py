@@ -38,6 +38,8 @@ class StageLoss:
 
 @dataclass(frozen=True)
 class Comparison:
+    """What `compare` gives. `comparison["core"]` is one decoder's score."""
+
     frames: int
     source: str
     error_of: Literal["echoes", "waveform"]
@@ -68,7 +70,8 @@ def compare(
     """Score the core, the float network and the host decoder on frames that training did not see.
 
     They are fresh simulated frames of this `seed`, the held-out traces of the design's capture,
-    or the first traces of another `capture`.
+    or the first traces of another `capture`. For example, `compare(design)["core"].pooled_db` is
+    the core's error, and `.decoded["core"].echoes` its (frames, positions) echoes.
     """
     most = MAX_TEST_WORDS // max(design.signal.samples, design.signal.positions)
     if not 1 <= frames <= most or seed < 0:

@@ -24,6 +24,8 @@ _SINGLE_BITS = 24
 
 @dataclass(frozen=True)
 class Compressed:
+    """What `compress_file` wrote."""
+
     output: Path
     frames: int
     outputs: int
@@ -57,6 +59,8 @@ def compress(design: Design, traces: NDArray[Any]) -> NDArray[Any]:
 
     The words are integers, or for I/Q complex numbers with whole parts. For a `[matrix]` design
     the traces are measurement vectors, and the words are the core's inputs.
+
+    For example, `compress(design, np.load("traces.npy"))`.
     """
     reader = open_capture(design, np.atleast_2d(traces), time_axis=1)
     return np.concatenate([words for words, _ in _chunks(design, reader)])
@@ -71,7 +75,11 @@ def compress_file(
     time_axis: int | None = None,
     progress: Progress = silent,
 ) -> Compressed:
-    """Like `compress`, from a capture to a `.npy` file, a chunk at a time."""
+    """Like `compress`, from a capture to a `.npy` file, a chunk at a time.
+
+    `compress_file(design, "traces.mat", "z.npy")` writes (frames, outputs) words. `variable` names
+    the traces in a file of several arrays, and `time_axis` is the axis of their samples.
+    """
     output = Path(output)
     if output.suffix.lower() != ".npy":
         raise InputError(f"the words are written as a NumPy array; end {output} in .npy")

@@ -26,7 +26,8 @@ def design(
 ) -> Design:
     """Learn the pulse, the filter and the core's schedule, and quantise them.
 
-    On one machine, the same spec and seed give the same design.
+    On one machine, the same spec and seed give the same design. For example,
+    `design("smooth", {"compression.outputs": 23})` turns (frames, samples) into (frames, 23) words.
     """
     spec = load_spec(spec, overrides)
     return train(spec, gather(spec, progress=progress), progress=progress)

@@ -27,6 +27,8 @@ Stream = Literal["front-end", "core", "sparse-core"]
 
 @dataclass(frozen=True)
 class Recovered:
+    """What `recover` gives: `echoes`, `waveform` and `flags`, with a row for each frame."""
+
     design: Design
     decoded: Decoded
 
@@ -57,6 +59,8 @@ class Recovered:
 
 @dataclass(frozen=True)
 class RecoveredFile:
+    """What `recover_file` wrote."""
+
     frames: int
     decoder: str
     flagged_frames: dict[str, int]
@@ -73,7 +77,8 @@ def recover(design: Design, words: NDArray[Any], decoder: DecoderName = "host") 
     """Decode the (frames, outputs) words that `compress` gives.
 
     `core` is the bit-true SL0 core, `float` the same network in floating point, `host` the most
-    accurate solver, and `fista` the LS-MBD paper's.
+    accurate solver, and `fista` the LS-MBD paper's. For example,
+    `recover(design, words, "core").echoes` is (frames, positions).
     """
     decode = make_decoder(design, decoder).decode
     chunks = WordArray(design, np.asarray(words)).chunks()
@@ -93,6 +98,8 @@ def recover_file(
     progress: Progress = silent,
 ) -> RecoveredFile:
     """Like `recover`, from file to file, in memory that does not grow with the frames.
+
+    For example, `recover_file(design, "z.npy", "echoes.npy")` writes (frames, positions) echoes.
 
     Args:
         words: a `.npy` file from `compress`, or else a raw or hex dump of the output stream.

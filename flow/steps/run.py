@@ -20,6 +20,8 @@ __all__ = ["RunResult", "run"]
 
 @dataclass(frozen=True)
 class RunResult:
+    """The files that `run` wrote, and the result of each step."""
+
     design: Path
     report: Path
     comparison: Comparison
@@ -46,6 +48,8 @@ def run(
 
     Earlier results there stay as they are until the co-simulation has ended. It plays `frames`
     typical frames. With a `synth_target`, the report also has the area and the routed clock.
+
+    For example, `run("sharp", "out").failure` is `None` if the Verilog equals the model.
     """
     spec, folder = load_spec(spec, overrides), Path(folder)
     design_path, report_path, rtl = folder / "design.json", folder / "report.html", folder / "rtl"

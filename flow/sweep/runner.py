@@ -33,6 +33,8 @@ __all__ = ["SweepResult", "sweep"]
 
 @dataclass(frozen=True)
 class SweepResult:
+    """What `sweep` gives: a row for each point, and the files that list them."""
+
     points: list[Row]
     reused: int
     """Points that an earlier run had finished."""
@@ -57,6 +59,8 @@ def sweep(
 
     Finished points stay in `folder`, so the same call resumes an interrupted sweep. A point that
     fails has the cause in its row.
+
+    For example, `sweep("smooth", "out", {"compression.outputs": [23, 47]}).points` has two rows.
 
     Args:
         axes: the values to try for each spec key, besides those in the spec's `[sweep]` section.

@@ -39,6 +39,8 @@ _SLOWER, _MORE_FLAGGED = 1.25, 0.01
 
 @dataclass(frozen=True)
 class WordSearch:
+    """What `shorten_words` found. Its `design` has the shortest words."""
+
     words: list[dict[str, Any]]
     """Each word's spec key, with its length at the start and as chosen."""
     stored_bits: int
@@ -61,6 +63,8 @@ def shorten_words(
     progress: Progress = silent,
 ) -> WordSearch:
     """Search for the shortest words, and confirm them on unseen frames. Give one of two goals.
+
+    For example, `shorten_words("sharp", error_db=-50).design.save("short.json")`.
 
     Args:
         error_db: what 99.5% of frames must each reach, or for a capture the pooled waveform error.

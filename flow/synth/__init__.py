@@ -53,6 +53,8 @@ _COUNTED = {
 
 @dataclass(frozen=True)
 class SynthResult:
+    """The area and clock that `synth` found. `failure` is `None` if the design passes."""
+
     target: str
     luts: int
     """On an iCE40, logic cells, each of which is a LUT and a flip-flop."""

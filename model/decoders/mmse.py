@@ -8,7 +8,7 @@ from sparserx.model.arrays import FloatArray
 from sparserx.model.decoders.posterior import Statistics, estimate_statistics, mmse
 from sparserx.model.design import Problem
 
-__all__ = ["FEW_SOURCES", "MmseDecoder"]
+__all__ = ["FEW_SOURCES", "MmseSolver"]
 
 FEW_SOURCES = 12
 """Up to this many sources, the exact estimate is fast enough to be the default."""
@@ -16,7 +16,7 @@ _FEWEST_FRAMES = 100
 """Fewer frames than this say too little about the noise and the sparsity."""
 
 
-class MmseDecoder:
+class MmseSolver:
     """The exact MMSE estimate. It is the best that any decoder can do on Gaussian sources.
 
     The design's noise, sparsity and level are used unless the frames reject them, in which case

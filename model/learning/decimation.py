@@ -10,27 +10,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sparserx.model.arrays import BoolArray, FloatArray, join_parts
-from sparserx.model.dataset import Dataset, to_codes
-from sparserx.model.design import Design, Filter, FrontEnd
+from sparserx.model.arrays import BoolArray, FloatArray
+from sparserx.model.dataset import Dataset
+from sparserx.model.design import Design, Filter
 from sparserx.model.design.compression import MAX_OUTPUTS, CompressionOptions
 from sparserx.model.errors import InputError
 from sparserx.model.goal import Goal, Trial
 from sparserx.model.learning.designer import Learned, Request, fewest_outputs, quantise
 from sparserx.model.learning.filter.tones import best_stride
 from sparserx.model.levels import spread_out
-from sparserx.model.link.front_end import run_front_end
 
-__all__ = ["design_decimation", "words_of"]
+__all__ = ["design_decimation"]
 
 _JUDGING_FRAMES = 200
 _OTHER_PERIOD_DB = 0.26
 """The frame's own Fourier bins are kept unless other tones are better by more than chance."""
-
-
-def words_of(front_end: FrontEnd, frames: FloatArray) -> FloatArray:
-    """The front end's words, as real or complex numbers, for offset-free frames."""
-    return join_parts(run_front_end(front_end, to_codes(frames, front_end.offset))[0])
 
 
 def design_decimation(data: Dataset, request: Request) -> Design:

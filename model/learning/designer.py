@@ -222,7 +222,7 @@ def _first_filter(
         return None
     options.check(signal.samples)
     if options.learner == "ls-mbd":
-        from sparserx.model.lsmbd.learner import learn_filter
+        from sparserx.model.lsmbd.compression import learn_filter
 
         return learn_filter(
             signal,

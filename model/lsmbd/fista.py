@@ -10,7 +10,7 @@ from sparserx.model.design import Prior, Problem
 from sparserx.model.design.signal import Amplitudes
 from sparserx.model.lsmbd.settings import Unfolding
 
-__all__ = ["FistaDecoder", "fista", "iterate", "peak_amplitude"]
+__all__ = ["FistaSolver", "fista", "iterate", "peak_amplitude"]
 
 _CACHE_LINE = 64
 
@@ -41,11 +41,11 @@ def peak_amplitude(prior: Prior) -> float:
     return prior.rms * 3**0.5
 
 
-class FistaDecoder:
+class FistaSolver:
     """15,000 iterations of FISTA, on the problem scaled to the paper's units.
 
     The threshold stops falling where the noise would pass it. Noiseless data never gets there.
-    For example, `FistaDecoder(design.problem).decode(z)`.
+    For example, `FistaSolver(design.problem).decode(z)`.
     """
 
     def __init__(self, problem: Problem) -> None:

@@ -9,7 +9,7 @@ from threadpoolctl import ThreadpoolController
 
 from sparserx.model.arrays import BoolArray, FloatArray
 from sparserx.model.decoders import Decoded, Decoder
-from sparserx.model.decoders.mmse import MmseDecoder
+from sparserx.model.decoders.mmse import MmseSolver
 from sparserx.model.design import Design, Problem
 from sparserx.model.errors import InputError
 
@@ -37,9 +37,9 @@ class PaperDecoder(Decoder):
     """The `fista` decoder, which is the LS-MBD paper's."""
 
     def solve(self, z: FloatArray) -> Decoded:
-        from sparserx.model.lsmbd.fista import FistaDecoder
+        from sparserx.model.lsmbd.fista import FistaSolver
 
-        return Decoded.of(FistaDecoder(self.problem).decode(z))
+        return Decoded.of(FistaSolver(self.problem).decode(z))
 
 
 class HostDecoder:
@@ -54,7 +54,7 @@ class HostDecoder:
         self._type = np.complex64 if problem.prior.amplitudes == "complex" else np.float32
         self._threads = threads or _cores()
         # The MMSE decoder checks its statistics against all the frames of a call.
-        self._divisible = not MmseDecoder.suits(problem)
+        self._divisible = not MmseSolver.suits(problem)
         self._solver = _solver(problem)
         self._libraries = ThreadpoolController()
 
@@ -96,8 +96,8 @@ class HostDecoder:
 
 
 def _solver(problem: Problem) -> Solver:
-    if MmseDecoder.suits(problem):
-        return _always_explains(MmseDecoder(problem).decode)
+    if MmseSolver.suits(problem):
+        return _always_explains(MmseSolver(problem).decode)
     if problem.clutter_rms > 0:
         from sparserx.model.decoders.bayes import BayesSolver
 

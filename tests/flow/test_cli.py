@@ -1,5 +1,7 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -39,6 +41,11 @@ def test_decoding_loads_no_torch(design_file, tmp_path):
 def test_every_public_name_resolves_and_is_documented():
     for name in sparserx.__all__:
         assert getattr(sparserx, name).__doc__, name
+
+
+def test_type_checkers_see_every_public_name():
+    source = Path(sparserx.__file__).read_text()
+    assert sorted(re.findall(r"\b(\w+) as \1\b[,\n]", source)) == sparserx.__all__
 
 
 def test_bad_input_is_one_message_and_overwrites_nothing(cli, tmp_path):

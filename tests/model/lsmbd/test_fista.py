@@ -9,7 +9,7 @@ from sklearn.linear_model import LassoLars
 
 from sparserx.model.cases import CASES
 from sparserx.model.design import Problem
-from sparserx.model.lsmbd.fista import FistaDecoder, fista
+from sparserx.model.lsmbd.fista import FistaSolver, fista
 from sparserx.model.lsmbd.settings import UNFOLDING, Unfolding
 from sparserx.model.scores import error_db
 
@@ -74,7 +74,7 @@ def test_the_decoder_answers_in_adc_codes(case, limit_db):
     signal = CASES[case].signal()
     compression = 1e-2 * rng.standard_normal((64, signal.samples))
     frames, echoes = signal.draw(4, rng)
-    decoder = FistaDecoder(Problem.of(signal, compression, rounded=False))
+    decoder = FistaSolver(Problem.of(signal, compression, rounded=False))
     assert error_db(echoes, decoder.decode(frames @ compression.T)) < limit_db
     assert not decoder.decode(0 * frames @ compression.T).any()
 

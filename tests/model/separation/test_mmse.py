@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from sparserx.model.decoders.chain import smooth_chain
-from sparserx.model.decoders.mmse import MmseDecoder
+from sparserx.model.decoders.mmse import MmseSolver
 from sparserx.model.decoders.posterior import Statistics, estimate_statistics, mmse
 from sparserx.model.design import Prior, Problem
 from sparserx.model.errors import InputError
@@ -101,10 +101,10 @@ def problem(scene, noise_rms, sparsity=0.8):
 @pytest.mark.parametrize("iq", [False, True])
 def test_the_host_keeps_a_right_design_and_corrects_a_wrong_one(iq):
     scene = Scene.random((3, 5), 0.8, 15, samples=2000, seed=5, iq=iq)
-    right = MmseDecoder(problem(scene, scene.noise_rms))
+    right = MmseSolver(problem(scene, scene.noise_rms))
     assert right.decode(scene.mixtures) == pytest.approx(ceiling(scene))
     assert right.decode(scene.mixtures[:3]) == pytest.approx(ceiling(scene)[:3])
-    corrected = MmseDecoder(problem(scene, 0, sparsity=0.5)).decode(scene.mixtures)
+    corrected = MmseSolver(problem(scene, 0, sparsity=0.5)).decode(scene.mixtures)
     assert error_db(ceiling(scene), corrected) < -25
 
 
@@ -113,13 +113,13 @@ def test_the_host_whitens_coloured_noise():
     colour = np.array([[1, 0, 0], [3, 0.1, 0], [1, 2, 9]])
     white = problem(scene, scene.noise_rms)
     coloured = replace(white, matrix=colour @ white.matrix, noise=colour @ white.noise @ colour.T)
-    assert MmseDecoder(coloured).decode(scene.mixtures @ colour.T) == pytest.approx(ceiling(scene))
+    assert MmseSolver(coloured).decode(scene.mixtures @ colour.T) == pytest.approx(ceiling(scene))
 
 
 @pytest.mark.filterwarnings("error")
 def test_the_host_is_exact_without_noise_and_silent_on_silence():
     scene = Scene.random((6, 10), 0.9, 300, samples=300, seed=1)
-    decoder = MmseDecoder(problem(scene, 0, sparsity=None))
+    decoder = MmseSolver(problem(scene, 0, sparsity=None))
     assert decoder.decode(scene.mixtures) == pytest.approx(scene.sources, abs=1e-4)
     assert not decoder.decode(np.zeros((200, 6))).any()
     assert decoder.decode(np.zeros((0, 6))).shape == (0, 10)
