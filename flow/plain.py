@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
-__all__ = ["columns", "label", "plain", "readable"]
-
 _CAPITALS = {"adc": "ADC", "db": "dB", "hz": "Hz", "mhz": "MHz"} | {
     f"{unit}s": f"{unit.upper()}s" for unit in ["lut", "dsp", "bram"]
 }

@@ -5,8 +5,6 @@ from typing import Any
 from sparserx.model.dataset import Provenance
 from sparserx.model.design import Design
 
-__all__ = ["summarise"]
-
 
 def summarise(design: Design) -> dict[str, Any]:
     signal, front_end, core = design.signal, design.front_end, design.core

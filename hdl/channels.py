@@ -6,8 +6,6 @@ from amaranth.lib import wiring
 from sparserx.hdl.primitives import buffer_ram, count
 from sparserx.hdl.streams import FrameBuffer, beat_layout, stream_ports
 
-__all__ = ["JoinChannels", "SplitChannels"]
-
 
 class SplitChannels(wiring.Component):
     """Turns a frame of `channels` channels into that many frames of one, channel 0 first.

@@ -8,8 +8,6 @@ from sparserx.hdl.primitives import count, registered
 from sparserx.hdl.streams import stream_ports
 from sparserx.model.status import Status
 
-__all__ = ["Framer", "RangeGate"]
-
 
 class Framer(wiring.Component):
     """Pads a short frame, cuts a long one, and flags either as `BAD_LENGTH`.

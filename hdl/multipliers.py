@@ -8,8 +8,6 @@ from amaranth.hdl import Module, Mux, Value
 from sparserx.hdl.primitives import kept_copy, registered
 from sparserx.model.design.arithmetic import MULTIPLIER_BITS
 
-__all__ = ["Multipliers", "multiplier_cost"]
-
 
 def multiplier_cost(bits: int, other_bits: int) -> int:
     """The 18 x 18 multipliers in one product."""

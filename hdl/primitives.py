@@ -6,8 +6,6 @@ from typing import Any
 from amaranth.hdl import Const, Module, Shape, ShapeLike, Signal, Value
 from amaranth.lib import memory
 
-__all__ = ["add_ram", "buffer_ram", "count", "delay_line", "held", "kept_copy", "registered"]
-
 
 def registered(m: Module, value: Any, name: str, *, reset: bool = False) -> Signal:
     """`value`, one clock later. Data needs no reset, and is smaller and faster without."""

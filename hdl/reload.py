@@ -10,8 +10,6 @@ from amaranth.lib.wiring import In, Out
 from sparserx.hdl.ports import CONTROL, SHAPE, STATUS, Port, RegisterMap, bus_ports
 from sparserx.hdl.primitives import registered
 
-__all__ = ["LOAD", "Registers", "loaded", "loads", "members"]
-
 LOAD = wiring.Signature({"region": Out(8), "address": Out(24), "data": Out(32), "en": Out(1)})
 """While `en` is high, `data` is word `address` of the block's region number `region`."""
 

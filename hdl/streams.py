@@ -8,9 +8,6 @@ from amaranth.utils import ceil_log2
 from sparserx.hdl.primitives import buffer_ram, count, held
 from sparserx.model.status import Status
 
-__all__ = ["FrameBuffer", "Queue", "beat_layout", "stream_ports"]
-
-
 _LUT_RAM_DEPTH, _MOST_BANKS = 16, 4
 
 

@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["BoolArray", "FloatArray", "IntArray", "join_parts", "multiply_parts", "split_parts"]
-
 FloatArray = NDArray[Any]
 """Real or complex floating point."""
 IntArray = NDArray[np.int64]

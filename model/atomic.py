@@ -8,8 +8,6 @@ from tempfile import TemporaryDirectory
 
 from sparserx.model.errors import InputError
 
-__all__ = ["check_output", "replacing"]
-
 
 def check_output(path: Path, *inputs: Path) -> None:
     """Refuse, before any long work, a file that cannot be written or that is one of the inputs."""

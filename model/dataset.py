@@ -15,8 +15,6 @@ from sparserx.model.design.base import Record
 from sparserx.model.errors import InputError
 from sparserx.model.levels import spread_out
 
-__all__ = ["Dataset", "Frames", "Provenance", "Row", "Verdict", "fingerprint", "to_codes"]
-
 # Other streams of random numbers start from the spec's seed too, so these two are set well apart.
 _TRAINING_STREAM, _TEST_STREAM = 1000, 1001
 

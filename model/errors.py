@@ -1,7 +1,5 @@
 """The two ways in which a job fails. Each message names the cause and the fix."""
 
-__all__ = ["CheckError", "InputError"]
-
 
 class InputError(ValueError):
     """A spec, capture, design or option cannot be used. The command line exits with 2."""

@@ -7,8 +7,6 @@ import numpy as np
 
 from sparserx.model.arrays import BoolArray, FloatArray, split_parts
 
-__all__ = ["baseline", "clipped_samples", "noise_power", "power_spectrum", "spread_out"]
-
 _WINDOW = 16
 
 

@@ -8,8 +8,6 @@ import numpy as np
 
 from sparserx.model.arrays import FloatArray
 
-__all__ = ["Convolution", "Dense", "Edges", "Operator"]
-
 Edges = Literal["cut", "inside"]
 """Whether a frame's ends may cut an echo, or every echo lies wholly inside it."""
 

@@ -7,8 +7,6 @@ import numpy as np
 
 from sparserx.model.arrays import FloatArray
 
-__all__ = ["SUCCESS_DB", "SUCCESS_SHARE", "Score", "aligned", "error_db"]
-
 SUCCESS_DB = -50.0
 SUCCESS_SHARE = 0.995
 _FLOOR = 1e-30

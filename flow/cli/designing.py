@@ -20,8 +20,6 @@ from sparserx.flow.cli.output import as_text, show, with_progress
 from sparserx.flow.plain import plain
 from sparserx.model.errors import InputError
 
-__all__ = ["compare", "design", "inspect", "run", "sweep"]
-
 _PRINTED = {
     *("point", "bits_per_frame", "core_db", "float_db", "host_db", "core_success", "stored_bits"),
     *("multipliers", "luts", "frames_per_second", "front", "failure"),

@@ -16,8 +16,6 @@ from sparserx.flow.cli.options import (
 )
 from sparserx.flow.cli.output import show, with_progress
 
-__all__ = ["cosim", "synth", "tables", "verilog"]
-
 
 def verilog(
     context: Context,

@@ -5,18 +5,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
-__all__ = [
-    "AsJson",
-    "BuildFolder",
-    "DesignFile",
-    "Output",
-    "OutputFolder",
-    "Overrides",
-    "SpecName",
-    "SynthTarget",
-    "other_options",
-]
-
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
 BuildFolder = Annotated[
     Path, Argument(metavar="DIR", help="A folder that `sparserx verilog` wrote.")

@@ -11,8 +11,6 @@ import typer
 from sparserx.flow.plain import columns, label, plain, readable
 from sparserx.model.progress import Progress
 
-__all__ = ["as_text", "show", "with_progress"]
-
 Result = TypeVar("Result")
 
 

@@ -10,8 +10,6 @@ from sparserx.model.design import Design
 from sparserx.model.goal import Trial
 from sparserx.model.scores import SUCCESS_DB, error_db
 
-__all__ = ["COLOURS", "echoes", "errors", "panels", "signal"]
-
 COLOURS = {"truth": "#52606d", "core": "#d55e00", "float": "#0072b2", "host": "#009e73"}
 """They stay distinct under the common kinds of colour blindness."""
 

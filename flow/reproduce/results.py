@@ -14,18 +14,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-__all__ = [
-    "Claim",
-    "Reproduction",
-    "Row",
-    "claim_rows",
-    "columns",
-    "curves",
-    "panels",
-    "select",
-    "tracked",
-]
-
 Row = dict[str, Any]
 """One line of a table: plain strings, numbers and booleans under snake_case names."""
 Claim = tuple[str, str, bool | None]

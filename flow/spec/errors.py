@@ -8,8 +8,6 @@ from pydantic import ValidationError
 
 from sparserx.model.errors import InputError
 
-__all__ = ["explain", "explained", "unknown_key"]
-
 
 @contextmanager
 def explained(valid: Iterable[str]) -> Iterator[None]:

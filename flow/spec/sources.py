@@ -19,8 +19,6 @@ from sparserx.model.errors import InputError
 from sparserx.model.learning.pulse import SignalOptions
 from sparserx.model.separation.mixing import check_matrix
 
-__all__ = ["MatrixOptions", "SimulateOptions", "matrix_signal", "simulated_case"]
-
 _PEAK_RATIOS = 0.5, 4
 """Unit sources suit an `input_peak` within these multiples of their own."""
 

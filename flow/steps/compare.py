@@ -19,8 +19,6 @@ from sparserx.model.goal import DecoderScore, Trial
 from sparserx.model.progress import Progress, silent
 from sparserx.model.scores import error_db
 
-__all__ = ["TEST_FRAMES", "Comparison", "StageLoss", "compare"]
-
 TEST_FRAMES = 2000
 MAX_TEST_WORDS = 10**8
 """Scoring keeps every frame's echoes, so that one shift and scale can serve them all."""

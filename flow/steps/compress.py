@@ -16,8 +16,6 @@ from sparserx.model.design import Design
 from sparserx.model.errors import InputError
 from sparserx.model.progress import Progress, silent
 
-__all__ = ["Compressed", "compress", "compress_file", "open_capture"]
-
 _SINGLE_BITS = 24
 """The longest word that single precision holds exactly."""
 

@@ -16,8 +16,6 @@ from sparserx.model.learning.pulse import learn_signal
 from sparserx.model.progress import Progress, silent
 from sparserx.model.separation.mixing import close_columns
 
-__all__ = ["compression_of", "design", "gather", "requantise", "train"]
-
 _MATRIX_FRAMES = 2000
 
 

@@ -20,8 +20,6 @@ from sparserx.model.errors import InputError
 from sparserx.model.progress import Progress, silent
 from sparserx.model.status import Status
 
-__all__ = ["Recovered", "RecoveredFile", "recover", "recover_file"]
-
 Stream = Literal["front-end", "core", "sparse-core"]
 
 

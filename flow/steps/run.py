@@ -15,8 +15,6 @@ from sparserx.flow.synth import SynthResult, synth
 from sparserx.flow.synth.targets import TARGETS, choose
 from sparserx.model.progress import Progress, silent
 
-__all__ = ["RunResult", "run"]
-
 
 @dataclass(frozen=True)
 class RunResult:

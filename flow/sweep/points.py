@@ -34,17 +34,6 @@ from sparserx.model.scores import error_db
 from sparserx.model.status import Status
 from sparserx.sim.cache import digest
 
-__all__ = [
-    "Axes",
-    "Planner",
-    "Point",
-    "default_axes",
-    "grid",
-    "parse_axis",
-    "score_point",
-    "train_point",
-]
-
 Axes = Mapping[str, Sequence[Any]]
 """The values to try for each spec key."""
 

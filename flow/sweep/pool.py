@@ -11,8 +11,6 @@ from typing import Any
 from sparserx import __version__
 from sparserx.model.errors import InputError
 
-__all__ = ["Submit", "workers"]
-
 Submit = Callable[..., "Future[Any]"]
 
 _CONNECT_SECONDS = 15

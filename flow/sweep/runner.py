@@ -28,8 +28,6 @@ from sparserx.model.design import Design
 from sparserx.model.errors import CheckError, InputError
 from sparserx.model.progress import Progress, silent
 
-__all__ = ["SweepResult", "sweep"]
-
 
 @dataclass(frozen=True)
 class SweepResult:

@@ -14,8 +14,6 @@ from sparserx.model.arrays import BoolArray, FloatArray
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["Row", "mark_front", "undominated", "write_tables"]
-
 Row = dict[str, Any]
 
 _MOST_NUMBERS = 60

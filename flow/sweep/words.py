@@ -15,8 +15,6 @@ from sparserx.model.goal import DecoderScore, Goal, Trial, smallest
 from sparserx.model.progress import Progress, silent
 from sparserx.model.scores import SUCCESS_DB, SUCCESS_SHARE
 
-__all__ = ["UNIFORM_BITS", "WordSearch", "shorten_words"]
-
 UNIFORM_BITS = 18
 """Where every word starts, unless the spec sets its length."""
 

@@ -13,8 +13,6 @@ from sparserx.flow.synth.tools import run_yosys
 from sparserx.model.errors import InputError
 from sparserx.model.progress import Progress
 
-__all__ = ["cells_of", "netlist_sources", "synthesise"]
-
 _WIDE, _DEEP = 72, 768
 _UNMODELLED = {"MULT18X18D", "DP16KD"}
 

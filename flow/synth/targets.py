@@ -6,8 +6,6 @@ from typing import TypeVar
 
 from sparserx.model.errors import InputError
 
-__all__ = ["BOARDS", "TARGETS", "Board", "Family", "Target", "choose"]
-
 
 @dataclass(frozen=True)
 class Family:

@@ -13,16 +13,6 @@ from sparserx.flow.synth.targets import Target
 from sparserx.model.errors import CheckError
 from sparserx.sim.cache import cached, digest
 
-__all__ = [
-    "critical_path",
-    "first_error",
-    "route",
-    "run_yosys",
-    "tool_versions",
-    "trusted_clock",
-    "yowasp",
-]
-
 
 def _package(target: Target) -> str:
     return f"yowasp_nextpnr_{target.family.name}"

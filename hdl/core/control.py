@@ -13,8 +13,6 @@ from sparserx.model.design.core import CURVE_CENTRE
 from sparserx.model.design.schedule import MAX_PATIENCE, MAX_TIMES
 from sparserx.model.status import Status
 
-__all__ = ["Control"]
-
 
 class _Mailbox(wiring.Component):
     """A `Queue` that never holds more than one message."""

@@ -11,8 +11,6 @@ from amaranth.lib import data
 from sparserx.hdl.primitives import registered
 from sparserx.model.design.arithmetic import LOG_BITS, LOG_STEPS, overflows, round_shift, saturate
 
-__all__ = ["Pipeline", "any_of", "clip", "fields_of", "level_term"]
-
 _FRACTION_BITS = LOG_STEPS.bit_length() - 1
 
 

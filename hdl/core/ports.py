@@ -16,8 +16,6 @@ from sparserx.model.design.arithmetic import round_shift
 from sparserx.model.design.core import WEIGHT_SHIFT
 from sparserx.model.status import Status
 
-__all__ = ["Loader", "Unloader"]
-
 _QUEUED_WORDS = 16
 """More than the clocks from a read to the output, so that a word can leave on every clock."""
 

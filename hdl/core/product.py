@@ -13,8 +13,6 @@ from sparserx.hdl.multipliers import Multipliers
 from sparserx.model.design.arithmetic import signed_bits
 from sparserx.model.design.core import MAX_TABLE_SHIFT
 
-__all__ = ["Product"]
-
 
 def _for_table(table: Value, choices: list[Any]) -> Value:
     chosen = choices[0]

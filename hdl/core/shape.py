@@ -15,8 +15,6 @@ from sparserx.model.design.arithmetic import LOG_BITS, MULTIPLIER_BITS
 from sparserx.model.design.core import COEFFICIENT_BITS, MAX_CURVES
 from sparserx.model.status import Status
 
-__all__ = ["BACK", "MODEL", "TRANSFORM", "CoreShape", "Messages"]
-
 TRANSFORM, MODEL, BACK = range(3)
 """The tables, in the order of `Core.tables`. A pass multiplies a list of words by one of them."""
 

@@ -17,8 +17,6 @@ from sparserx.model.design.arithmetic import LOG_BITS
 from sparserx.model.design.core import CURVE_ENTRIES, GAIN_BITS, MAX_CURVES, WEIGHT_SHIFT
 from sparserx.model.design.schedule import MAX_STEPS
 
-__all__ = ["STEP", "TABLES", "Ram", "Stores"]
-
 TABLES = ("transform", "model", "back")
 _STEP_FIELDS = "rate", "decay", "carry", "width", "floor", "curve", "from_peak", "patience", "times"
 """Of a `FixedStep`, lowest first. Users load words in this order, so it must not change."""

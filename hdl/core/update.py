@@ -13,8 +13,6 @@ from sparserx.hdl.multipliers import Multipliers
 from sparserx.model.design.arithmetic import magnitude, round_shift
 from sparserx.model.design.core import COEFFICIENT_SHIFT, CURVE_ENTRIES, ECHO_ENTRY, GAIN_SHIFT
 
-__all__ = ["Update"]
-
 
 class Update(wiring.Component):
     """Takes one element a clock. It lists the non-zero results and sums up each pass.

@@ -12,8 +12,6 @@ from sparserx.hdl.front_end.shape import FrontEndShape
 from sparserx.hdl.multipliers import Multipliers
 from sparserx.hdl.primitives import delay_line, held, kept_copy, registered
 
-__all__ = ["Lanes"]
-
 _LUT_INPUTS = 4
 
 

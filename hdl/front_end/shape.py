@@ -13,8 +13,6 @@ from sparserx.model.arrays import IntArray
 from sparserx.model.design import FrontEnd
 from sparserx.model.errors import InputError
 
-__all__ = ["FrontEndShape"]
-
 LONGEST_LOGIC_TAP = 2
 """Taps up to this long are multiplied in LUTs."""
 

@@ -11,8 +11,6 @@ from sparserx.hdl.primitives import add_ram, count, delay_line, registered
 from sparserx.hdl.reload import LOAD, loaded, loads
 from sparserx.model.arrays import IntArray
 
-__all__ = ["TapStore"]
-
 _TAP_STARTS, _TAPS = 1, 2
 """Positions in `FrontEndShape.regions`."""
 

@@ -15,8 +15,6 @@ from threadpoolctl import threadpool_limits
 from sparserx.model.arrays import FloatArray
 from sparserx.model.design import Problem
 
-__all__ = ["BayesSolver"]
-
 _ROUNDS = 6
 _FLOOR = 0.4
 """The share of the clutter's power that is everywhere. The rest is weak echoes to be found."""

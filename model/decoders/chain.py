@@ -5,8 +5,6 @@ from numba import njit
 
 from sparserx.model.arrays import FloatArray
 
-__all__ = ["smooth_chain"]
-
 
 @njit(cache=True, fastmath=True, error_model="numpy")
 def smooth_chain(weights: FloatArray, prior: FloatArray, stay: float) -> tuple[float, float]:

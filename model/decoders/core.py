@@ -26,8 +26,6 @@ from sparserx.model.design.core import (
 )
 from sparserx.model.status import Status
 
-__all__ = ["CoreDecoded", "CoreDecoder", "run_core"]
-
 _BLOCK_WORDS = 2**16
 """Frames are decoded in blocks that stay in the processor's cache."""
 

@@ -9,8 +9,6 @@ import numpy as np
 
 from sparserx.model.arrays import FloatArray
 
-__all__ = ["CACHED_WORDS", "Gaussians", "blocks", "normalise", "pair_products", "unpack_products"]
-
 CACHED_WORDS = 1 << 17
 """This many weights stay in the processor's cache."""
 

@@ -10,8 +10,6 @@ from sparserx.model.decoders import Decoded, Decoder
 from sparserx.model.design import Problem
 from sparserx.model.errors import InputError
 
-__all__ = ["LinearDecoder", "wiener_matrix"]
-
 
 def wiener_matrix(matrix: FloatArray, word_noise: float, autocovariance: FloatArray) -> FloatArray:
     """(samples, outputs): the least-squares inverse of a filter, for traces with these lags."""

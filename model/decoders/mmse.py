@@ -8,8 +8,6 @@ from sparserx.model.arrays import FloatArray
 from sparserx.model.decoders.posterior import Statistics, estimate_statistics, mmse
 from sparserx.model.design import Problem
 
-__all__ = ["FEW_SOURCES", "MmseSolver"]
-
 FEW_SOURCES = 12
 """Up to this many sources, the exact estimate is fast enough to be the default."""
 _FEWEST_FRAMES = 100

@@ -23,17 +23,6 @@ from sparserx.model.decoders.gaussians import (
 )
 from sparserx.model.errors import InputError
 
-__all__ = [
-    "MOST_SOURCES",
-    "TYPICAL_SPARSITY",
-    "Posterior",
-    "Statistics",
-    "active_rms",
-    "estimate_statistics",
-    "evenly_spaced",
-    "mmse",
-]
-
 MOST_SOURCES = 16
 _QUIETEST = 1e-12
 """The least noise power, as a share of the mixture's, at which the energies keep their digits."""

@@ -12,18 +12,6 @@ from sparserx.model.decoders import Decoded, Decoder
 from sparserx.model.design import Problem
 from sparserx.model.design.schedule import ECHO_RATIO, Schedule, Tolerance, gain
 
-__all__ = [
-    "SCALARS",
-    "FloatDecoder",
-    "Network",
-    "State",
-    "decode",
-    "run_float",
-    "scalars_of",
-    "single",
-    "whiten",
-]
-
 SCALARS = ("rate", "decay", "carry", "width", "floor", "depth", "soft", "top")
 """The fields of a `Step`, in the order that `Network.advance` takes them."""
 

@@ -6,16 +6,6 @@ import numpy as np
 
 from sparserx.model.arrays import FloatArray, IntArray
 
-__all__ = [
-    "GAIN",
-    "INNER_STEPS",
-    "SIGMA_FACTOR",
-    "anneal",
-    "bell",
-    "textbook_iterations",
-    "textbook_sl0",
-]
-
 GAIN = 2.0
 INNER_STEPS = 3
 SIGMA_FACTOR = 0.5

@@ -7,8 +7,6 @@ from sparserx.model.arrays import FloatArray, IntArray, split_parts
 from sparserx.model.design.arithmetic import limits
 from sparserx.model.design.base import Record
 
-__all__ = ["Adc", "Layout", "Source"]
-
 
 class Layout(Record):
     """Where the traces lie in a file. What is left out is inferred, or asked for."""

@@ -7,21 +7,6 @@ import numpy as np
 
 from sparserx.model.arrays import IntArray
 
-__all__ = [
-    "LOG_BITS",
-    "LOG_STEPS",
-    "MULTIPLIER_BITS",
-    "ROUNDING_NOISE",
-    "Select",
-    "limits",
-    "log_scale",
-    "magnitude",
-    "overflows",
-    "round_shift",
-    "saturate",
-    "signed_bits",
-]
-
 LOG_STEPS = 8
 """Steps of `log_scale` in an octave."""
 LOG_BITS = 9

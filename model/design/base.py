@@ -8,8 +8,6 @@ from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 
 from sparserx.model.arrays import FloatArray, IntArray
 
-__all__ = ["Floats", "Integers", "Record"]
-
 
 class Record(BaseModel):
     """A frozen, validated part of a Design."""

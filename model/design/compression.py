@@ -7,8 +7,6 @@ from pydantic import Field
 from sparserx.model.design.base import Record
 from sparserx.model.errors import InputError
 
-__all__ = ["MAX_OUTPUTS", "MAX_PERIOD", "MAX_SAMPLES", "CompressionOptions"]
-
 MAX_SAMPLES = 4096
 MAX_OUTPUTS = 1024
 MAX_PERIOD = 1 << 16

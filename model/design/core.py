@@ -15,24 +15,6 @@ from sparserx.model.design.schedule import (
     Schedule,
 )
 
-__all__ = [
-    "COEFFICIENT_BITS",
-    "COEFFICIENT_SHIFT",
-    "CURVE_CENTRE",
-    "CURVE_ENTRIES",
-    "ECHO_ENTRY",
-    "GAIN_BITS",
-    "GAIN_SHIFT",
-    "MAX_CURVES",
-    "MAX_TABLE_SHIFT",
-    "WEIGHT_SHIFT",
-    "Core",
-    "CoreOptions",
-    "FixedStep",
-    "FixedTolerance",
-    "Table",
-]
-
 COEFFICIENT_BITS, COEFFICIENT_SHIFT = 9, 6
 """The format of `rate`, `decay` and `carry`."""
 GAIN_BITS, GAIN_SHIFT = 8, 6

@@ -10,8 +10,6 @@ from sparserx.model.arrays import FloatArray, IntArray, join_parts
 from sparserx.model.design.arithmetic import overflows, signed_bits
 from sparserx.model.design.base import Floats, Integers, Record
 
-__all__ = ["Filter", "FrontEnd"]
-
 
 class Filter(Record):
     """`z[i] = sum_n taps[(stride * i + samples - 1 - n) % len(taps)] * y[n]`, for i < outputs.

@@ -18,20 +18,6 @@ from pydantic import Field
 
 from sparserx.model.design.base import Floats, Record
 
-__all__ = [
-    "ECHO_RATIO",
-    "MAX_ITERATIONS",
-    "MAX_PATIENCE",
-    "MAX_STEPS",
-    "MAX_TIMES",
-    "Corrections",
-    "Program",
-    "Schedule",
-    "Step",
-    "Tolerance",
-    "gain",
-]
-
 MAX_STEPS = 128
 MAX_TIMES = 64
 MAX_PATIENCE = 7

@@ -12,8 +12,6 @@ import numpy as np
 from sparserx.model.arrays import BoolArray, FloatArray, IntArray
 from sparserx.model.design import Signal
 
-__all__ = ["EchoFinder", "Echoes"]
-
 _STEPS = 64
 """Delays in a sample."""
 _DETECTION_THRESHOLD = 5

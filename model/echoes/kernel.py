@@ -8,8 +8,6 @@ from numba import njit
 
 from sparserx.model.arrays import BoolArray, FloatArray, IntArray
 
-__all__ = ["fit_delays"]
-
 _PASSES = 12
 
 

@@ -10,8 +10,6 @@ from sparserx.model.design.base import Record
 from sparserx.model.echoes.finder import Echoes, EchoFinder
 from sparserx.model.scores import error_db
 
-__all__ = ["EchoScores"]
-
 _COUNTED = 0.2
 """An echo counts if it has this share of the amplitude of its frame's strongest."""
 

@@ -18,8 +18,6 @@ from sparserx.model.learning.designer import Learned, Request, design_sparse, qu
 from sparserx.model.learning.pulse.coding import fit_echoes
 from sparserx.model.levels import spread_out
 
-__all__ = ["CANDIDATES", "Candidate", "choose_design", "rebuild", "rotated"]
-
 _VALIDATION_WORK, _REPORT_WORK = 2e9, 8e9
 """Products in one round of the Bayesian decoder, over all the traces of one score."""
 _MARGIN_DB = 0.2

@@ -20,8 +20,6 @@ from sparserx.model.learning.designer import Learned, Request, fewest_outputs, q
 from sparserx.model.learning.filter.tones import best_stride
 from sparserx.model.levels import spread_out
 
-__all__ = ["design_decimation"]
-
 _JUDGING_FRAMES = 200
 _OTHER_PERIOD_DB = 0.26
 """The frame's own Fourier bins are kept unless other tones are better by more than chance."""

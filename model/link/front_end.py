@@ -14,8 +14,6 @@ from sparserx.model.design.arithmetic import (
 from sparserx.model.link import Stage, Stream
 from sparserx.model.status import Status
 
-__all__ = ["FilterStage", "quantise_front_end", "run_front_end"]
-
 HEADROOM = 2
 """Words are scaled for this many times the training peak."""
 _SPARE_TAP_BITS = 8

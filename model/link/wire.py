@@ -12,8 +12,6 @@ from sparserx.model.arrays import IntArray
 from sparserx.model.design.base import Record
 from sparserx.model.errors import InputError
 
-__all__ = ["Bytes", "StreamFormat"]
-
 Bytes = NDArray[np.uint8]
 
 

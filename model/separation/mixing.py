@@ -13,15 +13,6 @@ from sparserx.model.decoders.gaussians import pair_products, unpack_products
 from sparserx.model.errors import InputError
 from sparserx.model.separation.stft import Stft, smooth
 
-__all__ = [
-    "CLOSE_DEGREES",
-    "angles_between",
-    "check_matrix",
-    "close_columns",
-    "estimate_matrix",
-    "rank",
-]
-
 CLOSE_DEGREES = 5.0
 _RANK_TOLERANCE = 1e-4
 """A dependent row that was saved with a few decimals is still dependent."""

@@ -7,8 +7,6 @@ import numpy as np
 
 from sparserx.model.arrays import FloatArray
 
-__all__ = ["Stft", "smooth"]
-
 _SECONDS = 0.064
 """Long enough to resolve the harmonics of a voice, and short enough for it to hold still."""
 _AUDIO_RATES = (4e3, 200e3)

@@ -18,17 +18,6 @@ from sparserx.model.arrays import FloatArray, IntArray
 from sparserx.model.decoders.gaussians import blocks
 from sparserx.model.decoders.textbook import anneal, bell
 
-__all__ = [
-    "BETA",
-    "READINGS",
-    "SIGMA_MIN",
-    "Reading",
-    "csann",
-    "rasr",
-    "steepest_descent",
-    "ubssann",
-]
-
 BETA = 10
 _CSANN_ITERATIONS = 500
 _CSANN_SETTLED = 1e-5

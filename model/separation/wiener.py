@@ -14,8 +14,6 @@ from sparserx.model.arrays import FloatArray
 from sparserx.model.decoders.gaussians import Gaussians, blocks, normalise, pair_products
 from sparserx.model.separation.stft import Stft, smooth
 
-__all__ = ["REACH", "wiener"]
-
 _SHIFTS = (0.38, 0.76, 0.14)
 """Of each later pass's windows, in hops."""
 REACH = 3 * (len(_SHIFTS) + 1)

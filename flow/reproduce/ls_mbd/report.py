@@ -12,8 +12,6 @@ from sparserx.flow.reproduce.results import Claim, Row, claim_rows, curves, pane
 from sparserx.model.lsmbd.pulse import pulse_error
 from sparserx.model.scores import SUCCESS_DB
 
-__all__ = ["claims", "figures"]
-
 _SPECTRUM_POINTS = 512
 _SMALLEST_ERROR = 1e-8
 _PULSE_FOUND = 1e-3

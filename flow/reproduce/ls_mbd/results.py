@@ -18,16 +18,6 @@ from sparserx.model.lsmbd.pulse import pulse_error
 from sparserx.model.lsmbd.settings import FINE_UNFOLDING, UNFOLDING
 from sparserx.model.scores import SUCCESS_DB, Score, aligned
 
-__all__ = [
-    "OURS",
-    "Outcome",
-    "cost_rows",
-    "evaluate",
-    "generalisation_row",
-    "scores",
-    "stage_one_rows",
-]
-
 OURS = "sparserx"
 
 

@@ -32,8 +32,6 @@ from sparserx.model.lsmbd.training import History, Job, train
 from sparserx.model.operators import Convolution
 from sparserx.model.progress import Progress, silent
 
-__all__ = ["WARM_START", "Budget", "Study"]
-
 WARM_START = 47
 """Filters with fewer outputs start from the one trained for this many."""
 _PULSE, _TRAINING, _VALIDATION, _TEST, _FILTERS, _TRIALS = range(6)

@@ -13,8 +13,6 @@ from sparserx.flow.reproduce.results import Claim, Row, claim_rows, curves, pane
 from sparserx.flow.reproduce.ubssann.experiments import estimates
 from sparserx.model.separation.scenes import RADAR_RATE, Scene
 
-__all__ = ["draw", "judge"]
-
 _RIVALS = ("rasr", "sl0", "csann")
 _SETTLED = 0.01
 """A run has converged once its correlation stays this close to its last."""

@@ -13,8 +13,6 @@ from numba import njit
 from sparserx.model.arrays import BoolArray, FloatArray, IntArray
 from sparserx.model.decoders.search.exact import CERTAIN, NEAR_MISS, OPTIONS, Rules, compiled
 
-__all__ = ["QuickSolver"]
-
 _STANDS_OUT = 0.2
 """The share of the best position's gain that another needs to join it."""
 _ROUNDS = 24

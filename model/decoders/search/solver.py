@@ -10,8 +10,6 @@ from sparserx.model.decoders.search.exact import Rules, decode_block, new_fit, n
 from sparserx.model.decoders.search.quick import QuickSolver
 from sparserx.model.design import Prior, Problem
 
-__all__ = ["SparseSolver"]
-
 _GUIDED_COHERENCE = 0.5
 """Columns more alike than this lead a greedy search astray."""
 _SURPRISE = math.log(20)

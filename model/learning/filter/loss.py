@@ -15,8 +15,6 @@ from sparserx.model.design.arithmetic import limits
 from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.link.front_end import HEADROOM
 
-__all__ = ["FilterLoss", "faintest_power", "on_grid"]
-
 _CREST = 4.5
 """The peak of the training outputs over their root mean square."""
 _NOISE_WEIGHT = 0.3

@@ -14,8 +14,6 @@ from sparserx.model.errors import InputError
 from sparserx.model.learning.filter.loss import faintest_power
 from sparserx.model.learning.filter.tones import best_stride, choose_tones
 
-__all__ = ["Start", "starts"]
-
 _TONE_PERIODS = 3
 _TONE_BITS = 6
 """Shorter taps cannot keep tones pure."""

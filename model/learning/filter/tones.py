@@ -10,8 +10,6 @@ import numpy as np
 from sparserx.model.arrays import BoolArray, FloatArray
 from sparserx.model.design import Signal
 
-__all__ = ["best_stride", "choose_tones"]
-
 _SWAPS = 400
 
 

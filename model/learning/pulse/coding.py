@@ -14,8 +14,6 @@ from numba import njit
 
 from sparserx.model.arrays import BoolArray, FloatArray, IntArray
 
-__all__ = ["EchoFit", "fit_echoes"]
-
 _MIN_ENERGY = 1e-9
 """An echo needs this much of its energy in view, and apart from the echoes already fitted."""
 

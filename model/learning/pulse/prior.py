@@ -12,8 +12,6 @@ from sparserx.model.learning.pulse.search import COARSE_LEVEL, Estimate, Search
 from sparserx.model.levels import clipped_samples, noise_power, spread_out
 from sparserx.model.progress import Progress
 
-__all__ = ["describe"]
-
 _LEARNING_SAMPLES = 40_000
 """More than this sharpens the pulse no further, so time does not grow with the capture."""
 _COUNTING_SAMPLES = 200_000

@@ -13,8 +13,6 @@ from sparserx.model.arrays import BoolArray, FloatArray, IntArray
 from sparserx.model.learning.pulse.coding import EchoFit, fit_echoes
 from sparserx.model.levels import noise_power
 
-__all__ = ["COARSE_LEVEL", "Estimate", "Search"]
-
 COARSE_LEVEL = 0.12
 """Echoes above this share of a frame's strongest stand clear of a measured pulse's variations."""
 _DAMPING = 0.03

@@ -14,8 +14,6 @@ from sparserx.model.design.schedule import Corrections
 from sparserx.model.learning.filter.loss import on_grid
 from sparserx.model.link.front_end import HEADROOM
 
-__all__ = ["Batch", "Channel"]
-
 _PEAK_FRAMES = 500
 
 

@@ -27,8 +27,6 @@ from sparserx.model.design.core import (
 from sparserx.model.design.schedule import Schedule, Step, gain
 from sparserx.model.link.front_end import HEADROOM
 
-__all__ = ["quantise_core"]
-
 _LEAST_TABLE_BITS = 9
 _LARGEST_G = 2**15
 """Words. Past this, `G` would take most of a small FPGA's memory."""

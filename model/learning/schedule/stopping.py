@@ -24,8 +24,6 @@ from sparserx.model.design.schedule import (
 )
 from sparserx.model.learning.schedule.channel import Batch, Channel
 
-__all__ = ["exact_schedule", "fixed_schedule", "textbook_schedule"]
-
 _VALIDATION_WORDS = 400_000
 _POLISH_TIMES = 20
 _HARD_FRAMES = 1000
