@@ -41,12 +41,12 @@ def reproduce(
     check_output(folder / "results.json")
     # The experiments load torch and matplotlib, which take seconds.
     if paper == "ls-mbd":
-        from sparserx.flow.reproduce.ls_mbd import run
+        from sparserx.flow.reproduce.ls_mbd import budgets_for, run_budgets
 
-        result = run(folder, quick=quick, epochs=epochs, seed=seed, progress=progress)
+        result = run_budgets(folder, budgets_for(quick, epochs), seed=seed, progress=progress)
     else:
-        from sparserx.flow.reproduce.ubssann import run as run_ubssann
+        from sparserx.flow.reproduce.ubssann import run
 
-        result = run_ubssann(quick=quick, seed=seed, progress=progress)
+        result = run(quick=quick, seed=seed, progress=progress)
     result.save(folder)
     return result

@@ -2,13 +2,12 @@
 
 import csv
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from sparserx.flow.io.files import replacing
-from sparserx.model.progress import Progress
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,7 +17,6 @@ Row = dict[str, Any]
 """One line of a table: plain strings, numbers and booleans under snake_case names."""
 Claim = tuple[str, str, bool | None]
 """A paper's claim, what was measured, and whether it held; None where the run did not test it."""
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -45,16 +43,11 @@ class Reproduction:
                 replacing(folder / f"{name}.csv") as path,
                 path.open("w", newline="", encoding="utf-8") as file,
             ):
-                writer = csv.DictWriter(file, columns(rows))
+                writer = csv.DictWriter(file, dict.fromkeys(name for row in rows for name in row))
                 writer.writeheader()
                 writer.writerows(rows)
         with replacing(folder / "results.json") as path:
             path.write_text(json.dumps(self.summary(), indent=1), encoding="utf-8")
-
-
-def columns(rows: list[Row]) -> list[str]:
-    """Every name in the rows, in order of first use."""
-    return list(dict.fromkeys(name for row in rows for name in row))
 
 
 def select(rows: list[Row], **wanted: object) -> list[Row]:
@@ -68,14 +61,6 @@ def claim_rows(claims: Iterable[Claim], **label: object) -> list[Row]:
         label | {"claim": claim, "measured": measured, "held": None if held is None else bool(held)}
         for claim, measured, held in claims
     ]
-
-
-def tracked(progress: Progress, task: str, points: Sequence[T]) -> Iterator[T]:
-    """Go through the points, and report how many are done."""
-    for done, point in enumerate(points):
-        progress(task, done, len(points))
-        yield point
-    progress(task, len(points), len(points))
 
 
 def panels(down: int, across: int, *, height: float = 3.2) -> tuple["Figure", list["Axes"]]:

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from sparserx import __version__
@@ -17,11 +17,9 @@ _CONNECT_SECONDS = 15
 _WORKER_SECONDS = 60
 
 
-@contextmanager
-def workers(jobs: int | None, scheduler: str | None) -> Iterator[tuple[Submit, int]]:
+def workers(jobs: int | None, scheduler: str | None) -> AbstractContextManager[tuple[Submit, int]]:
     """Give a function that starts a task, and how many tasks to keep in flight."""
-    with _local(jobs) if scheduler is None else _cluster(scheduler) as pool:
-        yield pool
+    return _local(jobs) if scheduler is None else _cluster(scheduler)
 
 
 def _follow(parent: int) -> None:

@@ -12,7 +12,7 @@ from sparserx.model.decoders import DecoderName
 from sparserx.model.design import Design
 from sparserx.model.errors import CheckError, InputError
 from sparserx.model.goal import DecoderScore, Goal, Trial, smallest
-from sparserx.model.progress import Progress, silent
+from sparserx.model.progress import Progress, silent, tracked
 from sparserx.model.scores import SUCCESS_DB, SUCCESS_SHARE
 
 UNIFORM_BITS = 18
@@ -110,8 +110,7 @@ class _Search:
     def run(self, longest: Words) -> WordSearch:
         goal, words = self._search_goal(self.decoder), longest
         keys = [key for key in _LEAST if key in words]
-        for done, key in enumerate(keys):
-            self.progress("Shortening the words", done, len(keys))
+        for key in tracked(self.progress, "Shortening the words", keys):
             if key == _TAPS and self._adopts(words | {key: 1}, goal):
                 # They need no multipliers, but are seldom good unless designed as one bit.
                 words = words | {key: 1}
@@ -119,14 +118,11 @@ class _Search:
                 words = self._retrained(words, goal)
             else:
                 words = self._shortened(words, key, goal)
-        self.progress("Shortening the words", len(keys), len(keys))
         for attempt in range(_CONFIRMATIONS):
             # The frames are new every time, where they can be simulated.
             frames, design = self.data.test_frames(TEST_FRAMES, 2 + attempt), self._design(words)
-            check, score = (
-                self._asked(frames, self.decoder),
-                self._score(design, frames, self.decoder),
-            )
+            check = self._asked(frames, self.decoder)
+            score = self._score(design, frames, self.decoder)
             if check.met_by(score):
                 rows = [{"key": k, "start": longest[k], "chosen": words[k]} for k in keys]
                 sizes = design.stored_bits, self.start.stored_bits
@@ -153,10 +149,8 @@ class _Search:
 
     def _search_goal(self, decoder: DecoderName) -> Goal:
         """The user's goal with some to spare, by a design not much slower than the start."""
-        asked, start = (
-            self._asked(self._frames, decoder),
-            self._score(self.start, self._frames, decoder),
-        )
+        asked = self._asked(self._frames, decoder)
+        start = self._score(self.start, self._frames, decoder)
         if decoder == self.decoder and not asked.met_by(start):
             raise self._shortfall(asked, start, "the starting words")
         flagged = start.not_converged + _MORE_FLAGGED * len(self._frames.codes)

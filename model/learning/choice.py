@@ -17,6 +17,7 @@ from sparserx.model.learning.decimation import design_decimation
 from sparserx.model.learning.designer import Learned, Request, design_sparse, quantise
 from sparserx.model.learning.pulse.coding import fit_echoes
 from sparserx.model.levels import spread_out
+from sparserx.model.progress import tracked
 
 _VALIDATION_WORK, _REPORT_WORK = 2e9, 8e9
 """Products in one round of the Bayesian decoder, over all the traces of one score."""
@@ -66,11 +67,9 @@ def choose_design(data: Dataset, request: Request) -> tuple[Design, Verdict]:
         for kind in CANDIDATES
     }
     rivals = {"sparse": kinds["sparse"], "random": _random(data, request, kinds["sparse"])} | kinds
-    traces, rows = data.test_frames(_affordable(design, _REPORT_WORK)), list[Row]()
-    for name, rival in rivals.items():
-        request.progress("Scoring held-out traces", len(rows), len(rivals))
-        rows.append(_row(name, Trial(rival, traces)))
-    request.progress("Scoring held-out traces", len(rows), len(rivals))
+    traces = data.test_frames(_affordable(design, _REPORT_WORK))
+    names = tracked(request.progress, "Scoring held-out traces", rivals)
+    rows = [_row(name, Trial(rivals[name], traces)) for name in names]
     return design, _verdict(data, rows, len(traces.codes), design.kind, options.method)
 
 

@@ -128,12 +128,11 @@ def learn_filters(
     (trained,) = learn_filters([start], [FILTER_UNFOLDING], examples, validation)
     """
     history = train(_TiedTask(starts, unfoldings, examples, validation), training, job)
-    trained = []
-    for run, (start, errors) in enumerate(zip(starts, np.transpose(history.reviews), strict=True)):
-        trained.append(
-            Trained(_with_taps(start, history.taps[errors.argmin()][run]), errors, history)
-        )
-    return trained
+    reviews = np.transpose(history.reviews)
+    return [
+        Trained(_with_taps(start, history.taps[errors.argmin()][run]), errors, history)
+        for run, (start, errors) in enumerate(zip(starts, reviews, strict=True))
+    ]
 
 
 def learn_filter(

@@ -15,7 +15,7 @@ from sparserx.flow.reproduce.results import Reproduction
 from sparserx.model.lsmbd.settings import filter_training
 from sparserx.model.progress import Progress, silent
 
-__all__ = ["FULL", "QUICK", "Budget", "run", "run_budgets"]
+__all__ = ["FULL", "QUICK", "Budget", "budgets_for", "run_budgets"]
 
 _QUICK = Budget(
     outputs=(WARM_START,),
@@ -32,25 +32,15 @@ QUICK = {
 FULL = {"sharp": Budget(), "smooth": Budget()}
 
 
-def run(
-    folder: Path,
-    *,
-    quick: bool = False,
-    epochs: int | None = None,
-    seed: int = 0,
-    progress: Progress = silent,
-) -> Reproduction:
-    """All sizes at the paper's budget, or a `quick` run at 47 outputs.
-
-    `epochs` sets stage two's budget. A run resumes from the checkpoints that `folder` holds.
-    """
+def budgets_for(quick: bool, epochs: int | None) -> dict[str, Budget]:
+    """All sizes at the paper's budget, or a `quick` run at 47 outputs. `epochs` is stage two's."""
     budgets = QUICK if quick else FULL
-    if epochs is not None:
-        budgets = {
-            name: replace(budget, training=filter_training(epochs), lista_epochs=epochs)
-            for name, budget in budgets.items()
-        }
-    return run_budgets(folder, budgets, seed=seed, progress=progress)
+    if epochs is None:
+        return budgets
+    return {
+        name: replace(budget, training=filter_training(epochs), lista_epochs=epochs)
+        for name, budget in budgets.items()
+    }
 
 
 def run_budgets(
@@ -58,7 +48,9 @@ def run_budgets(
 ) -> Reproduction:
     """The experiments for each named pulse. Every budget must include 47 among both its sizes.
 
-    result = run_budgets(Path("out"), {"smooth": Budget(outputs=(62, 47), test_sets=5)})
+    A run resumes from the checkpoints that `folder` holds.
+
+        result = run_budgets(Path("out"), {"smooth": Budget(outputs=(62, 47), test_sets=5)})
     """
     studies = [Study(name, budget, folder, seed, progress) for name, budget in budgets.items()]
     outcomes = [evaluate(study) for study in studies]

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from sparserx.flow.reproduce.ls_mbd.study import WARM_START, Study
-from sparserx.flow.reproduce.results import Row, tracked
+from sparserx.flow.reproduce.results import Row
 from sparserx.model.arrays import FloatArray
 from sparserx.model.decoders import make_decoder
 from sparserx.model.lsmbd.encoder import operations
@@ -16,6 +16,7 @@ from sparserx.model.lsmbd.examples import Examples, set_errors_db
 from sparserx.model.lsmbd.lista import LAYERS
 from sparserx.model.lsmbd.pulse import pulse_error
 from sparserx.model.lsmbd.settings import FINE_UNFOLDING, UNFOLDING
+from sparserx.model.progress import tracked
 from sparserx.model.scores import SUCCESS_DB, Score, aligned
 
 OURS = "sparserx"

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from sparserx.flow.reproduce.results import Row, tracked
+from sparserx.flow.reproduce.results import Row
 from sparserx.flow.spec import Spec
 from sparserx.flow.steps.compress import compress
 from sparserx.flow.steps.design import design
@@ -19,7 +19,7 @@ from sparserx.model.arrays import FloatArray
 from sparserx.model.decoders.posterior import Statistics, mmse
 from sparserx.model.decoders.textbook import bell, textbook_sl0
 from sparserx.model.design import Prior
-from sparserx.model.progress import Progress, silent
+from sparserx.model.progress import Progress, silent, tracked
 from sparserx.model.separation.scenes import Scene
 from sparserx.model.separation.scores import correlation, sir_db
 from sparserx.model.separation.solvers import PAPER_METHODS, make_solver

@@ -10,7 +10,7 @@ from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.learning.filter.loss import FilterLoss, on_grid
 from sparserx.model.learning.filter.starts import Start, starts
 from sparserx.model.learning.threads import one_thread
-from sparserx.model.progress import Progress, silent
+from sparserx.model.progress import Progress, silent, tracked
 
 __all__ = ["choose_filter"]
 
@@ -35,10 +35,9 @@ def choose_filter(
         steps = min(affordable // len(candidates), _STEPS)
         loss = FilterLoss(signal, options)
         results = []
-        for done, start in enumerate(candidates, start=1):
+        for start in tracked(progress, "Choosing the filter", candidates):
             value, found = _train(start, loss, options.tap_bits, steps)
             results.append((value + _STORAGE_WEIGHT * math.log(len(found.taps)), found))
-            progress("Choosing the filter", done, len(candidates))
     return min(results, key=lambda result: result[0])[1]
 
 
