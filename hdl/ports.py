@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sparserx.model.design.base import Record
 from sparserx.model.link.wire import StreamFormat
-from sparserx.model.status import Status
+from sparserx.model.status import TUSER_BITS
 
 __all__ = [
     "CONTROL",
@@ -82,6 +82,6 @@ def top_ports(
     return [
         *_channel("s_axis_t", {"data": source.width, "last": 1}, False),
         *([Port("trigger", 1, False)] if trigger else []),
-        *_channel("m_axis_t", {"data": sink.width, "last": 1, "user": len(Status)}, True),
+        *_channel("m_axis_t", {"data": sink.width, "last": 1, "user": TUSER_BITS}, True),
         *(bus_ports(register_map) if register_map else []),
     ]

@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
 
 from sparserx.hdl.primitives import buffer_ram, count, held
-from sparserx.model.status import Status
+from sparserx.model.status import TUSER_BITS
 
 _LUT_RAM_DEPTH, _MOST_BANKS = 16, 4
 
@@ -19,7 +19,7 @@ def beat_layout(
     `index` is the word's position, on streams that skip zeros.
     """
     words = data.ArrayLayout(data.ArrayLayout(signed(bits), parts), channels)
-    return data.StructLayout({"data": words, "index": index_bits, "last": 1, "status": len(Status)})
+    return data.StructLayout({"data": words, "index": index_bits, "last": 1, "status": TUSER_BITS})
 
 
 def stream_ports(i: ShapeLike, o: ShapeLike, **others: wiring.Member) -> dict[str, wiring.Member]:

@@ -2,13 +2,18 @@
 
 from enum import IntFlag
 
-__all__ = ["Status"]
+__all__ = ["TUSER_BITS", "Status"]
+
+TUSER_BITS = 4
+"""The hardware sends this many of the flags, from bit 0. The host sets the others."""
 
 
 class Status(IntFlag):
-    """The bits of `m_axis_tuser`, valid with `tlast`."""
+    """A frame's flags. The first are the bits of `m_axis_tuser`, valid with `tlast`."""
 
     SATURATED = 1
     BAD_LENGTH = 2
     NOT_CONVERGED = 4
     DROPPED = 8
+    LOST = 16
+    """The frame's bytes were damaged. It keeps its row, as zeros."""

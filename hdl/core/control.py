@@ -11,7 +11,7 @@ from sparserx.hdl.streams import Queue
 from sparserx.model.design.arithmetic import LOG_BITS
 from sparserx.model.design.core import CURVE_CENTRE
 from sparserx.model.design.schedule import MAX_PATIENCE, MAX_TIMES
-from sparserx.model.status import Status
+from sparserx.model.status import TUSER_BITS, Status
 
 
 class _Mailbox(wiring.Component):
@@ -61,7 +61,7 @@ class Control(wiring.Component):
                 "setup": Out(messages.setup),
                 "finished": Out(1),
                 "result_slot": In(shape.slot_bits),
-                "status": Out(len(Status)),
+                "status": Out(TUSER_BITS),
             }
         )
 
@@ -77,7 +77,7 @@ class Control(wiring.Component):
             "patience": range(MAX_PATIENCE + 1),
             "streak": range(MAX_PATIENCE + 1),
             "first_peak": LOG_BITS,
-            "flags": len(Status),
+            "flags": TUSER_BITS,
         }
         frames = Ram(m, "frames", list(kept.values()), self._shape.slot_bits)
         p = self._events(m)
@@ -169,7 +169,7 @@ class Control(wiring.Component):
         m.d.comb += jobs.i.valid.eq(p.now("valid") & ~p.now("done"))
         wiring.connect(m, jobs.o, wiring.flipped(self.job))
 
-        statuses = Ram(m, "statuses", [len(Status)], shape.slot_bits)
+        statuses = Ram(m, "statuses", [TUSER_BITS], shape.slot_bits)
         statuses.write(p.now("slot"), [p.now("flags")], p.now("valid") & p.now("done"))
         m.d.comb += self.status.eq(*statuses.read(self.result_slot))
         done, oldest = Signal(shape.slots), Signal(shape.slots, init=1)

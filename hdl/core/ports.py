@@ -14,7 +14,7 @@ from sparserx.hdl.primitives import count
 from sparserx.hdl.streams import Queue
 from sparserx.model.design.arithmetic import round_shift
 from sparserx.model.design.core import WEIGHT_SHIFT
-from sparserx.model.status import Status
+from sparserx.model.status import TUSER_BITS, Status
 
 _QUEUED_WORDS = 16
 """More than the clocks from a read to the output, so that a word can leave on every clock."""
@@ -109,7 +109,7 @@ class Unloader(wiring.Component):
             {
                 "finished": In(shape.engines),
                 "result": In(shape.word).array(shape.engines),
-                "status": In(len(Status)).array(shape.engines),
+                "status": In(TUSER_BITS).array(shape.engines),
                 "address": Out(shape.address_bits),
                 "freed": Out(1),
                 "o": Out(stream.Signature(layout)),

@@ -13,7 +13,7 @@ from sparserx.hdl.multipliers import multiplier_cost
 from sparserx.model.design import Core
 from sparserx.model.design.arithmetic import LOG_BITS, MULTIPLIER_BITS
 from sparserx.model.design.core import COEFFICIENT_BITS, MAX_CURVES
-from sparserx.model.status import Status
+from sparserx.model.status import TUSER_BITS
 
 TRANSFORM, MODEL, BACK = range(3)
 """The tables, in the order of `Core.tables`. A pass multiplies a list of words by one of them."""
@@ -186,7 +186,7 @@ class Messages:
 
         self.input = data.StructLayout({"valid": 1, "slot": slot, "index": index, "word": word})
         """A word of a frame that is being loaded."""
-        self.start = data.StructLayout({"slot": slot, "level": LOG_BITS, "status": len(Status)})
+        self.start = data.StructLayout({"slot": slot, "level": LOG_BITS, "status": TUSER_BITS})
         """A frame has been loaded."""
         self.job = data.StructLayout({**a_pass, "count": count, "clocks": count})
         """A pass over the `count` words in one `half` of a slot's list, taking `clocks` a block."""

@@ -11,6 +11,7 @@ from sparserx.model.arrays import FloatArray, IntArray, join_parts
 from sparserx.model.atomic import replacing
 from sparserx.model.design.adc import Adc
 from sparserx.model.design.base import Record
+from sparserx.model.design.codec import HEADER, Codec
 from sparserx.model.design.compression import MAX_SAMPLES
 from sparserx.model.design.core import Core
 from sparserx.model.design.front_end import Filter, FrontEnd
@@ -18,9 +19,20 @@ from sparserx.model.design.signal import Prior, Problem, Signal
 from sparserx.model.design.storage import read_record, record_text
 from sparserx.model.errors import InputError
 
-__all__ = ["Adc", "Core", "Design", "Filter", "FrontEnd", "Kind", "Prior", "Problem", "Signal"]
+__all__ = [
+    "Adc",
+    "Codec",
+    "Core",
+    "Design",
+    "Filter",
+    "FrontEnd",
+    "Kind",
+    "Prior",
+    "Problem",
+    "Signal",
+]
 
-Kind = Literal["sparse", "decimation", "matrix"]
+Kind = Literal["sparse", "decimation", "coded", "matrix"]
 
 
 class Design(Record):
@@ -30,16 +42,20 @@ class Design(Record):
     adc: Adc
     signal: Signal
     front_end: FrontEnd | None
-    """Absent from a `[matrix]` design."""
+    """The long filter of a `sparse` or `decimation` design."""
     core: Core | None
-    """Absent where the design is decimation, which a core would not help."""
+    """Absent from a `decimation` or `coded` design."""
+    codec: Codec | None = Field(default=None, json_schema_extra={"format": 2})
+    """The filter bank, the entropy coder and the decoder of a `coded` design."""
     provenance: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         signal, front_end, core = self.signal, self.front_end, self.core
-        if (front_end is None) != (signal.matrix is not None):
-            raise ValueError("a design has either a front end or a matrix")
+        if sum(part is not None for part in (front_end, self.codec, signal.matrix)) != 1:
+            raise ValueError("a design has one of a front end, a codec and a matrix")
+        if self.codec and core:
+            raise ValueError("a design with a codec has no core")
         if signal.samples > MAX_SAMPLES:
             raise ValueError(f"signal.samples is over the limit of {MAX_SAMPLES}")
         pairs = {}
@@ -49,6 +65,10 @@ class Design(Record):
             pairs["front_end.filter.samples"] = front_end.filter.samples, signal.samples
             pairs["front_end.input_bits"] = front_end.input_bits, self.adc.bits
             pairs["the length of front_end.offset"] = front_end.parts, signal.parts
+        if self.codec is not None:
+            pairs["codec.bank.samples"] = self.codec.bank.samples, signal.samples
+            pairs["codec.bank.input_bits"] = self.codec.bank.input_bits, self.adc.bits
+            pairs["the length of codec.bank.offset"] = self.codec.bank.parts, signal.parts
         if core is not None:
             pairs["core.inputs"] = core.inputs, self.outputs
             pairs["core.input_bits"] = core.input_bits, self.output_bits
@@ -63,46 +83,62 @@ class Design(Record):
     def kind(self) -> Kind:
         """How frames become words and come back. It follows from the parts, and is not stored."""
         if self.front_end is None:
-            return "matrix"
+            return "coded" if self.codec else "matrix"
         return "sparse" if self.signal.autocovariance is None else "decimation"
 
     def require_front_end(self) -> FrontEnd:
         """The front end, for work that needs one."""
         if self.front_end is None:
-            raise InputError("a [matrix] design has no front end; it is a core alone")
+            raise InputError(f"a {self.kind} design has no long filter with fixed outputs")
         return self.front_end
+
+    def require_codec(self) -> Codec:
+        """The filter bank and the coder, for work that needs them."""
+        if self.codec is None:
+            raise InputError(f"a {self.kind} design sends words of fixed length, and no code")
+        return self.codec
 
     def require_core(self) -> Core:
         """The core, for work that needs one."""
         if self.core is None:
             raise InputError(
-                "this design has no core: it decimates, and a sparse solver adds nothing to the "
-                "linear rebuilding of a band-limited trace; use the host decoder"
+                f"this {self.kind} design has no core, as the host rebuilds its waveforms without "
+                "a sparse solver; use the host decoder"
             )
         return self.core
 
     @property
     def offset(self) -> IntArray:
         """(parts,): the baseline that the front end removes, in ADC codes."""
-        return self.front_end.offset if self.front_end else np.zeros(self.signal.parts, np.int64)
+        front_end = self.codec.bank if self.codec else self.front_end
+        return front_end.offset if front_end else np.zeros(self.signal.parts, np.int64)
 
     @property
     def outputs(self) -> int:
         """Words that a decoder receives for each frame."""
+        if self.codec:
+            return HEADER + self.codec.words // self.signal.parts
         return self.front_end.filter.outputs if self.front_end else self.signal.samples
 
     @property
     def output_bits(self) -> int:
         """The length of those words."""
+        if self.codec:
+            return self.codec.coder.word_bits
         return self.front_end.output_bits if self.front_end else self.adc.bits
 
     @property
-    def bits_per_frame(self) -> int:
+    def bits_per_frame(self) -> float:
+        """Those of the words, or the mean length of the training frames' codes."""
+        if self.codec:
+            return self.codec.mean_bits
         return self.outputs * self.output_bits * self.signal.parts
 
     @property
     def stored_bits(self) -> int:
         """The memory that the taps and the core's tables take."""
+        if self.codec:
+            return self.codec.stored_bits
         taps = self.front_end.taps.size * self.front_end.tap_bits if self.front_end else 0
         return taps + (self.core.table_bits if self.core else 0)
 
@@ -118,10 +154,13 @@ class Design(Record):
     def __repr__(self) -> str:
         signal, core = self.signal, self.core
         solver = f"{core.form}-form core, up to {core.iterations} iterations" if core else "no core"
+        sent = f"{self.outputs} words of {self.output_bits} bits"
+        if self.codec:
+            sent = f"a code of about {self.bits_per_frame:.0f} bits"
         return (
             f"<Design {self.name!r}: {self.kind}, {'I/Q' if signal.parts == 2 else 'real'}\n"
-            f"  {signal.samples} samples of {self.adc.bits} bits -> {self.outputs} words of "
-            f"{self.output_bits} bits -> {signal.positions} positions\n"
+            f"  {signal.samples} samples of {self.adc.bits} bits -> {sent} -> "
+            f"{signal.positions} positions\n"
             f"  {solver}>"
         )
 

@@ -1,7 +1,7 @@
 """The design file: versioned JSON that holds data only."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from pydantic import ValidationError
@@ -12,8 +12,8 @@ from sparserx.model.errors import InputError
 
 __all__ = ["FORMAT", "read_record", "record_text"]
 
-FORMAT = 1
-"""Raised whenever an older release would misread a new file. Every older format still opens."""
+FORMAT = 2
+"""The newest. Every older one still opens, and a design is saved in the oldest that holds it."""
 
 _TABLE_AXES = 3
 
@@ -53,7 +53,15 @@ def _with_tables(value: Any) -> Any:
 
 def record_text(record: Record) -> str:
     """A design file's text. Floats are written exactly, so it reads back as the same record."""
-    return _lines({"format": FORMAT} | _fields(record)) + "\n"
+    fields, version = _fields(record), 1
+    for name, field in type(record).model_fields.items():
+        # A field that a later format added says so, and is left out while it is empty.
+        if isinstance(added := field.json_schema_extra, dict):
+            if fields[name] is None:
+                del fields[name]
+            else:
+                version = max(version, cast(int, added["format"]))
+    return _lines({"format": version} | fields) + "\n"
 
 
 def read_record(path: Path, kind: type[R]) -> R:

@@ -20,6 +20,7 @@ __all__ = ["STAGES", "Stage", "Stream", "measurements", "receive", "send", "stag
 STAGES: dict[Kind, list[str]] = {
     "sparse": ["sparserx.model.link.front_end:FilterStage"],
     "decimation": ["sparserx.model.link.front_end:FilterStage"],
+    "coded": ["sparserx.model.link.bank:BankStage", "sparserx.model.link.coder:CoderStage"],
     "matrix": [],
 }
 """Each kind's stages, from the ADC onwards. A stage is imported when a design first needs it."""

@@ -1,0 +1,324 @@
+"""The bit-true entropy coder: from a frame's flags and row of words to bytes, and back.
+
+docs/code.md defines the code. The loops are compiled, and stay in this file so that numba's cache
+notices every change to them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from sparserx.model.arrays import BoolArray, IntArray
+from sparserx.model.design.codec import (
+    BASELINE_ROW,
+    FLAGS_ROW,
+    HEADER,
+    LEANS,
+    LEVEL_ROW,
+    PROBABILITY_BITS,
+    SCALES,
+    WEIGHT_SHIFT,
+    Codec,
+)
+from sparserx.model.link import Stage, Stream
+from sparserx.model.link.wire import Bytes
+from sparserx.model.status import TUSER_BITS, Status
+
+__all__ = ["CoderStage", "Read", "frame_costs", "read_frames", "symbol_counts"]
+
+_RANGE_BITS = 16
+_ENDING_BITS = 2
+"""With two more bits than the range has shifted, any bytes that follow stay inside it."""
+
+
+class _Tables(NamedTuple):
+    """A `Codec`, as the compiled loops take it. The weights have the oldest lag first."""
+
+    means: IntArray
+    scales: IntArray
+    floors: IntArray
+    starts: IntArray
+    costs: IntArray
+    edges: IntArray
+    raw_bits: IntArray
+    header: IntArray
+    word_bits: int
+    history_bits: int
+    parts: int
+    words: int
+
+
+class Read(NamedTuple):
+    """Frames read from bytes."""
+
+    rows: IntArray
+    """(frames, outputs, parts)."""
+    status: IntArray
+    ends: IntArray
+    """(frames,): one past each code's last byte."""
+    whole: BoolArray
+    """False where the bytes are no code of this design. That frame's row means nothing."""
+
+
+class CoderStage(Stage):
+    """Gives each frame's code, a `bytes` that holds its flags and loses nothing of its row."""
+
+    block = "sparserx.hdl.coded:CodedFrontEnd"
+    gives = "bytes"
+
+    def encode(self, stream: Stream) -> Stream:
+        codec, frames = self.design.require_codec(), len(stream.status)
+        # Rows that are not the bank's own may pass `most_bytes`, so allow for the worst.
+        longest = (codec.words + 4) * (_RANGE_BITS + codec.coder.word_bits) // 8 + 2
+        codes, lengths = np.empty((frames, longest), np.uint8), np.empty(frames, np.int64)
+        _encode(_tables(codec), _flat(stream.values), _integers(stream.status), codes, lengths)
+        sent = [code[:n].tobytes() for code, n in zip(codes, lengths.tolist(), strict=True)]
+        return Stream(sent, stream.status)
+
+    def decode(self, stream: Stream) -> Stream:
+        """A frame whose bytes are not exactly one code is all zeros, and flagged as lost."""
+        edges = np.cumsum([0, *map(len, stream.values)])
+        octets = np.frombuffer(b"".join(stream.values), np.uint8)
+        read = read_frames(self.design.require_codec(), octets, edges[:-1])
+        lost = ~read.whole | (read.ends != edges[1:])
+        read.rows[lost] = 0
+        return Stream(read.rows, np.where(lost, Status.LOST, read.status) | stream.status)
+
+
+def read_frames(codec: Codec, octets: Bytes, starts: IntArray) -> Read:
+    """Decode a frame at each of `starts`, or where that is -1, at the end of the one before."""
+    bank, frames = codec.bank, len(starts)
+    rows = np.zeros((frames, HEADER * bank.parts + codec.words), np.int64)
+    status, ends = np.zeros((2, frames), np.int64)
+    whole = np.zeros(frames, bool)
+    octets = np.asarray(octets).view()
+    octets.flags.writeable = False
+    _decode(_tables(codec), octets, _integers(starts), rows, status, ends, whole)
+    rows = rows.reshape(frames, HEADER + codec.words // bank.parts, bank.parts)
+    whole &= (ends <= len(octets)) & (rows[:, 0, 0] < len(bank.gains))
+    return Read(rows, status, ends, whole & (status < 1 << TUSER_BITS))
+
+
+def frame_costs(codec: Codec, rows: IntArray, status: IntArray) -> IntArray:
+    """(frames,): the sum of `Coder.costs` over each frame's values."""
+    return _measured(codec, rows, status)[0]
+
+
+def symbol_counts(codec: Codec, rows: IntArray, status: IntArray) -> IntArray:
+    """(tables, symbols): how often these frames use each symbol of each table."""
+    return _measured(codec, rows, status)[1]
+
+
+def _measured(codec: Codec, rows: IntArray, status: IntArray) -> tuple[IntArray, IntArray]:
+    costs, counts = np.zeros(len(rows), np.int64), np.zeros(codec.coder.costs.shape, np.int64)
+    _measure(_tables(codec), _flat(rows), _integers(status), costs, counts)
+    return costs, counts
+
+
+def _integers(values: IntArray) -> IntArray:
+    """Always the same type of array, so that each loop is compiled only once."""
+    return np.require(values, np.int64, ["C", "W"])
+
+
+def _flat(rows: IntArray) -> IntArray:
+    return _integers(rows.reshape(len(rows), rows.shape[1] * rows.shape[2]))
+
+
+def _tables(codec: Codec) -> _Tables:
+    coder = codec.coder
+    weights = coder.means[:, ::-1], coder.scales[:, ::-1], coder.floors
+    symbols = coder.starts, coder.costs, coder.edges, coder.raw_bits, np.array(codec.header_rows)
+    sizes = coder.word_bits, coder.history_bits, codec.bank.parts, codec.words
+    return _Tables._make([*map(_integers, weights + symbols), *sizes])
+
+
+@njit(inline="always")
+def _bit_length(value: int) -> int:
+    """Of a value from 1 to 2**53, read from its exponent as a float."""
+    return (np.float64(value).view(np.int64) >> 52) - 1022
+
+
+@njit(inline="always")
+def _wrapped(value: int, bits: int) -> int:
+    return (value << (64 - bits)) >> (64 - bits)
+
+
+@njit(inline="always")
+def _folded(value: int) -> int:
+    """0, -1, 1, -2 ... as 0, 1, 2, 3 ..."""
+    return (value << 1) ^ (value >> 63)
+
+
+@njit(inline="always")
+def _unfolded(value: int) -> int:
+    return (value >> 1) ^ -(value & 1)
+
+
+@njit(inline="always")
+def _symbol(value: int) -> int:
+    if value < 8:
+        return value
+    length = _bit_length(value)
+    return length + 6 if length > 5 else 2 * length + ((value >> (length - 2)) & 1)
+
+
+@njit(inline="always")
+def _context(
+    means: IntArray, scales: IntArray, floor: int, band: int, history: IntArray, n: int, lags: int
+) -> tuple[int, int, int]:
+    """Word `n`'s table, its prediction, and 1 or -1 for the side on which the mean lies."""
+    mean, spread = 0, floor
+    for lag in range(lags):
+        earlier = history[np.uint64(n + lag)]
+        mean += means[np.uint64(band), np.uint64(lag)] * earlier
+        spread += scales[np.uint64(band), np.uint64(lag)] * abs(earlier)
+    length = _bit_length(spread)
+    scale = min(2 * length + (((2 * spread) >> (length - 1)) & 1), SCALES - 1)
+    rest = _wrapped(mean, WEIGHT_SHIFT)
+    lean = (rest ^ (rest >> 63)) >> 3
+    return LEANS * scale + lean, (mean - rest) >> WEIGHT_SHIFT, 1 if rest >= 0 else -1
+
+
+@njit(cache=True, nogil=True)
+def _values(
+    t: _Tables, row: IntArray, status: int, history: IntArray, tables: IntArray, values: IntArray
+) -> None:
+    """The table and the unsigned value of everything that a frame's code holds, in order."""
+    means, scales, floors, header = t.means, t.scales, t.floors, t.header
+    for n, table in enumerate(header):
+        tables[n] = table
+        if table >= BASELINE_ROW:
+            values[n] = _folded(row[t.parts + table - BASELINE_ROW])
+        else:
+            values[n] = status if table == FLAGS_ROW else row[0]
+    (bands, lags), high = means.shape, (1 << (t.history_bits - 1)) - 1
+    first, band, busy_until = HEADER * t.parts, 0, 0
+    for n in range(t.words):
+        word, weighed = row[first + n], lags if n < busy_until else 0
+        table, guess, side = _context(means, scales, floors[band], band, history, n, weighed)
+        tables[len(header) + n] = table
+        values[len(header) + n] = _folded(_wrapped(side * (guess - word), t.word_bits))
+        history[lags + n] = min(max(word, -high - 1), high)
+        busy_until = n + lags + 1 if word else busy_until
+        band = band + 1 if band + 1 < bands else 0
+
+
+@njit(cache=True, nogil=True)
+def _measure(
+    t: _Tables, rows: IntArray, status: IntArray, costs: IntArray, counts: IntArray
+) -> None:
+    history = np.zeros(t.means.shape[1] + t.words, np.int64)
+    tables, values = np.empty((2, len(t.header) + t.words), np.int64)
+    for frame in range(len(rows)):
+        _values(t, rows[frame], status[frame], history, tables, values)
+        for n in range(len(values)):
+            symbol = _symbol(values[n])
+            costs[frame] += t.costs[tables[n], symbol]
+            counts[tables[n], symbol] += 1
+
+
+@njit(cache=True, nogil=True)
+def _encode(t: _Tables, rows: IntArray, status: IntArray, codes: Bytes, lengths: IntArray) -> None:
+    history = np.zeros(t.means.shape[1] + t.words, np.int64)
+    tables, values = np.empty((2, len(t.header) + t.words), np.int64)
+    digits = np.empty(codes.shape[1], np.int64)
+    starts, edges, raw_bits = t.starts, t.edges, t.raw_bits
+    for frame in range(len(rows)):
+        _values(t, rows[frame], status[frame], history, tables, values)
+        # `low` holds `held` bits above the range's. Carries into `digits` are settled at the end.
+        low, width, held, count = 0, (1 << _RANGE_BITS) - 1, 0, 0
+        for n in range(len(values)):
+            symbol = _symbol(values[n])
+            start, stop, raw = starts[tables[n], symbol], starts[tables[n], symbol + 1], 0
+            low += (width * start) >> PROBABILITY_BITS
+            width = (width * (stop - start)) >> PROBABILITY_BITS
+            if width < 1 << (_RANGE_BITS - 1) or symbol >= 8:
+                shift, raw = _RANGE_BITS - _bit_length(width), raw_bits[symbol]
+                width <<= shift
+                low, held = low << shift, held + shift
+                while held >= 8:
+                    held -= 8
+                    digits[count], count = low >> (_RANGE_BITS + held), count + 1
+                    low &= (1 << (_RANGE_BITS + held)) - 1
+                low, held = (low << raw) + (values[n] - edges[symbol]) * width, held + raw
+                while held >= 8:
+                    held -= 8
+                    digits[count], count = low >> (_RANGE_BITS + held), count + 1
+                    low &= (1 << (_RANGE_BITS + held)) - 1
+        last = (held + _ENDING_BITS + 7) // 8
+        digits[count : count + last] = 0
+        count += last
+        carry = -(-low >> (_RANGE_BITS + held - 8 * last))
+        for n in range(count - 1, -1, -1):
+            carry += digits[n]
+            codes[frame, n], carry = carry & 255, carry >> 8
+        lengths[frame] = count
+
+
+@njit(cache=True, nogil=True)
+def _decode(
+    t: _Tables,
+    octets: Bytes,
+    firsts: IntArray,
+    rows: IntArray,
+    status: IntArray,
+    ends: IntArray,
+    whole: BoolArray,
+) -> None:
+    means, scales, floors, header = t.means, t.scales, t.floors, t.header
+    starts, edges, raw_bits = t.starts, t.edges, t.raw_bits
+    (bands, lags), high = means.shape, (1 << (t.history_bits - 1)) - 1
+    history, end = np.zeros(lags + t.words, np.int64), 0
+    for frame in range(len(firsts)):
+        at = firsts[frame] if firsts[frame] >= 0 else end
+        # `code` is the bytes read so far less the interval's start, with `spare` bits read ahead.
+        code, spare, width, read, valid = 0, -_RANGE_BITS, (1 << _RANGE_BITS) - 1, 0, True
+        band, busy_until, guess, side = 0, 0, 0, 1
+        for n in range(-len(header), t.words):
+            while spare < 39:
+                byte = octets[at + read] if at + read < len(octets) else 0
+                code, spare, read = (code << 8) | byte, spare + 8, read + 1
+            if n < 0:
+                table = header[n]
+            else:
+                weighed = lags if n < busy_until else 0
+                table, guess, side = _context(
+                    means, scales, floors[band], band, history, n, weighed
+                )
+            symbol, start, stop, top = 0, 0, starts[table, 1], code >> spare
+            while top >= (width * stop) >> PROBABILITY_BITS and symbol + 1 < len(raw_bits):
+                symbol += 1
+                start, stop = stop, starts[table, symbol + 1]
+            code -= ((width * start) >> PROBABILITY_BITS) << spare
+            width = (width * (stop - start)) >> PROBABILITY_BITS
+            if code >> spare >= width:
+                valid = False
+                break
+            if width < 1 << (_RANGE_BITS - 1):
+                shift = _RANGE_BITS - _bit_length(width)
+                width, spare = width << shift, spare - shift
+            value = symbol
+            if symbol >= 8:
+                spare -= raw_bits[symbol]
+                raw = (code >> spare) // width
+                code, value = code - ((raw * width) << spare), edges[symbol] + raw
+            if n >= 0:
+                word = _wrapped(guess - side * _unfolded(value), t.word_bits)
+                rows[frame, HEADER * t.parts + n] = word
+                history[lags + n] = min(max(word, -high - 1), high)
+                busy_until = n + lags + 1 if word else busy_until
+                band = band + 1 if band + 1 < bands else 0
+            elif table == FLAGS_ROW:
+                status[frame] = value
+            elif table == LEVEL_ROW:
+                rows[frame, 0] = value
+            else:
+                rows[frame, t.parts + table - BASELINE_ROW] = _unfolded(value)
+        length = (8 * read - spare - _RANGE_BITS + _ENDING_BITS + 7) // 8
+        # A true code is the least number of its length that lies in the interval.
+        beyond = 0
+        for n in range(length, read):
+            beyond = (beyond << 8) | (octets[at + n] if at + n < len(octets) else 0)
+        end = at + length
+        ends[frame], whole[frame] = end, valid and 0 <= code - beyond < 1 << (8 * (read - length))
