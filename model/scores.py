@@ -1,11 +1,12 @@
 """The error measure, and what counts as success."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from sparserx.model.arrays import FloatArray
+from sparserx.model.arrays import FloatArray, split_parts
 
 SUCCESS_DB = -50.0
 SUCCESS_SHARE = 0.995
@@ -17,6 +18,18 @@ def error_db(truth: FloatArray, estimate: FloatArray, axis: int | None = None) -
     error = (abs(truth - estimate) ** 2).sum(axis=axis)
     power = (abs(truth) ** 2).sum(axis=axis)
     return 10 * np.log10(np.maximum(error / np.maximum(power, _FLOOR), _FLOOR))
+
+
+def signal_power(traces: FloatArray) -> float:
+    """The mean power of a sample of (frames, samples) traces, about their median."""
+    parts = split_parts(traces)
+    return float(((parts - np.median(parts, axis=(0, 1))) ** 2).sum() / traces.size)
+
+
+def waveform_db(traces: FloatArray, rebuilt: FloatArray) -> float:
+    """The pooled error of measured traces, against `signal_power`, so that no offset flatters it."""
+    error = float((abs(traces - rebuilt) ** 2).mean())
+    return 10 * math.log10(max(error / max(signal_power(traces), _FLOOR), _FLOOR))
 
 
 def aligned(truth: FloatArray, estimate: FloatArray) -> tuple[FloatArray, FloatArray]:

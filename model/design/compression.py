@@ -25,10 +25,12 @@ class CompressionOptions(Record):
     tap_bits: int = Field(default=16, ge=1, le=18)
     output_bits: int = Field(default=16, ge=2, le=32)
     error_db: float | None = Field(default=None, lt=0)
-    """What `outputs = "auto"` must reach."""
+    """The error to reach in the fewest bits, or with `outputs = "auto"`, the fewest outputs."""
+    bits: int | None = Field(default=None, ge=1, le=1 << 19)
+    """The most that any frame may take. The design has the least error within them."""
     decoder: Literal["auto", "core", "host"] = "auto"
     """The decoder that the taps are trained for."""
-    method: Literal["auto", "sparse", "decimation"] = "auto"
+    method: Literal["auto", "sparse", "decimation", "coded"] = "auto"
     learner: Literal["sparserx", "ls-mbd"] = "sparserx"
     epochs: int = Field(default=5, ge=1)
     """For the `ls-mbd` learner, of 10,000 frames each."""
