@@ -27,7 +27,7 @@ def signal_power(traces: FloatArray) -> float:
 
 
 def waveform_db(traces: FloatArray, rebuilt: FloatArray) -> float:
-    """The pooled error of measured traces, against `signal_power`, so that no offset flatters it."""
+    """The pooled error of measured traces, against `signal_power`, which no offset flatters."""
     error = float((abs(traces - rebuilt) ** 2).mean())
     return 10 * math.log10(max(error / max(signal_power(traces), _FLOOR), _FLOOR))
 

@@ -26,10 +26,13 @@ DECODERS: dict[str, str | dict[Kind, str]] = {
         "sparse": "sparserx.model.recovery.host:SparseDecoder",
         "matrix": "sparserx.model.recovery.host:SparseDecoder",
         "decimation": "sparserx.model.decoders.linear:LinearDecoder",
+        "coded": "sparserx.model.decoders.synthesis:CodedDecoder",
     },
     "core": "sparserx.model.decoders.core:CoreDecoder",
     "float": "sparserx.model.decoders.sl0:FloatDecoder",
-    "fista": "sparserx.model.recovery.host:PaperDecoder",
+    "fista": dict.fromkeys(
+        ["sparse", "decimation", "matrix"], "sparserx.model.recovery.host:PaperDecoder"
+    ),
 }
 """Each decoder's class, or one for each kind of design. It is imported when it is first used."""
 
@@ -94,10 +97,15 @@ class Decoder(ABC):
 
     needs_core: ClassVar[bool] = False
 
-    def __init__(self, design: Design, problem: Problem, steps: int | None) -> None:
+    def __init__(self, design: Design, problem: Problem | None, steps: int | None) -> None:
         if self.needs_core:
             design.require_core()
-        self.design, self.problem, self.steps = design, problem, steps
+        self.design, self._problem, self.steps = design, problem, steps
+
+    @property
+    def problem(self) -> Problem:
+        """What to solve. The design's own is built only if a decoder asks for it."""
+        return self._problem or self.design.problem
 
     @abstractmethod
     def solve(self, z: FloatArray) -> Decoded:
@@ -129,5 +137,7 @@ def make_decoder(
     if name not in DECODERS:
         raise InputError(f"there is no decoder {name!r}; use {', '.join(DECODERS)}")
     entry = DECODERS[name]
+    if not isinstance(entry, str) and design.kind not in entry:
+        raise InputError(f"the {name} decoder cannot decode a {design.kind} design; use host")
     decoder = resolve_name(entry if isinstance(entry, str) else entry[design.kind])
-    return decoder(design, problem or design.problem, steps)
+    return decoder(design, problem, steps)

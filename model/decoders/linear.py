@@ -7,7 +7,6 @@ import numpy as np
 from sparserx.model import link
 from sparserx.model.arrays import FloatArray, IntArray
 from sparserx.model.decoders import Decoded, Decoder
-from sparserx.model.design import Problem
 from sparserx.model.errors import InputError
 
 
@@ -27,7 +26,8 @@ class LinearDecoder(Decoder):
     """Rebuilds the waveforms first. Its dense echoes give them again in the pulse's band."""
 
     def solve(self, z: FloatArray) -> Decoded:
-        return Decoded.of(z @ self._to_echoes.T, rebuilt=z @ self._matrix.T)
+        rebuilt = z @ self._matrix.T
+        return Decoded.of(self.design.signal.deconvolved(rebuilt), rebuilt=rebuilt)
 
     def rebuild(self, words: IntArray) -> FloatArray:
         return link.measurements(self.design, words) @ self._matrix.T
@@ -38,12 +38,3 @@ class LinearDecoder(Decoder):
         if compression is None or lags is None:
             raise InputError("only a decimation design's words can be rebuilt linearly")
         return wiener_matrix(compression, self.problem.word_noise, lags)
-
-    @cached_property
-    def _to_echoes(self) -> FloatArray:
-        problem = Problem.of(self.design.signal, None)
-        pulses, prior = problem.matrix, problem.prior
-        power = prior.rms**2 * prior.echoes / pulses.shape[1] + problem.clutter_rms**2
-        spread = pulses @ pulses.conj().T
-        ridge = problem.noise / power + 1e-9 * np.eye(len(spread))
-        return pulses.conj().T @ np.linalg.solve(spread + ridge, self._matrix)

@@ -10,33 +10,9 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from sparserx.model.arrays import IntArray
+from sparserx.model.arrays import FloatArray, IntArray
 from sparserx.model.design.arithmetic import log_scale, overflows, signed_bits
 from sparserx.model.design.base import Floats, Integers, Record
-
-__all__ = [
-    "BASELINE_ROW",
-    "CELL",
-    "COST_SHIFT",
-    "FINE_BITS",
-    "FLAGS_ROW",
-    "GAIN_SHIFT",
-    "HEADER",
-    "LEANS",
-    "LEVEL_ROW",
-    "MAX_WORD_BITS",
-    "MEAN_BITS",
-    "PROBABILITY_BITS",
-    "SCALES",
-    "SCALE_BITS",
-    "WEIGHT_SHIFT",
-    "Bank",
-    "Baseline",
-    "Codec",
-    "Coder",
-    "Synthesis",
-    "symbol_edges",
-]
 
 HEADER = 2
 """A frame's row of words starts with its level and its baseline."""
@@ -164,6 +140,11 @@ class Bank(Record):
         return self.baseline.fraction_bits if self.baseline else 0
 
     @property
+    def real_taps(self) -> FloatArray:
+        """The taps as numbers that take ADC codes to words at the finest step."""
+        return self.taps * 2.0 ** (self.fraction_bits - self.shift - FINE_BITS)
+
+    @property
     def input_peak(self) -> int:
         """No input of the filter is larger, whatever the frame."""
         half, fraction = 1 << (self.input_bits - 1), self.fraction_bits
@@ -221,6 +202,15 @@ class Coder(Record):
         ):
             raise ValueError(f"each row of frequencies must be positive, and sum to {total}")
         return self
+
+    def resized(self, word_bits: int) -> Self:
+        """For words of another length. The commonest symbol makes up for those gained or lost."""
+        symbols = len(symbol_edges(word_bits)) - 1
+        frequencies = np.pad(self.frequencies, [(0, 0), (0, MAX_WORD_BITS)], constant_values=1)
+        frequencies = frequencies[:, :symbols]
+        commonest = np.arange(len(frequencies)), frequencies.argmax(axis=1)
+        frequencies[commonest] += (1 << PROBABILITY_BITS) - frequencies.sum(axis=1)
+        return self.replace(word_bits=word_bits, frequencies=frequencies)
 
     @property
     def lags(self) -> int:

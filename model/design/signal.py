@@ -122,6 +122,22 @@ class Signal(Record):
             noise_rms=max(self.noise_rms**2 - self.parts * ROUNDING_NOISE, 0) ** 0.5
         )
 
+    def deconvolved(self, traces: FloatArray) -> FloatArray:
+        """Dense (frames, positions) echoes that give (frames, samples) traces in the pulse's band.
+
+        It is the Wiener filter for echoes and clutter in the signal's noise.
+        """
+        pulse, prior = self.require_pulse(), self.prior
+        size = -(-(self.samples + 2 * len(pulse)) // 128) * 128
+        power = prior.rms**2 * prior.echoes / self.positions + self.clutter_rms**2
+        first = len(pulse) - 1 if self.edges == "cut" else 0
+        spectrum = np.fft.fft(np.roll(np.pad(pulse, (0, size - len(pulse))), -first))
+        gains = spectrum.conj() / (abs(spectrum) ** 2 + self.noise_rms**2 / power + 1e-9)
+        gains = gains.astype(np.result_type(traces, np.complex64))
+        if self.parts == 2:
+            return np.fft.ifft(np.fft.fft(traces, size) * gains)[:, : self.positions]
+        return np.fft.irfft(np.fft.rfft(traces, size) * gains[: size // 2 + 1])[:, : self.positions]
+
     def draw(self, frames: int, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
         """Random (frames, samples) noisy frames, and the (frames, positions) echoes in them."""
         echoes = self.prior.draw(frames, self.positions, rng)

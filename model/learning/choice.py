@@ -157,7 +157,7 @@ def _row(method: str, trial: Trial) -> Row:
         rotated_db = round(Trial(design, Frames(codes, None, "rotated traces")).waveform_db(), 2)
     return Row(
         method=method,
-        bits_per_frame=design.bits_per_frame,
+        bits_per_frame=round(design.bits_per_frame),
         waveform_db=round(trial.waveform_db(), 2),
         rotated_db=rotated_db,
     )

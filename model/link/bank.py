@@ -8,8 +8,6 @@ from sparserx.model.design.codec import FINE_BITS, GAIN_SHIFT, HEADER, Bank, Bas
 from sparserx.model.link import Stage, Stream
 from sparserx.model.link.coder import frame_costs
 
-__all__ = ["BankStage", "baselines", "filter_inputs", "filtered", "removed", "rows", "steps"]
-
 
 class BankStage(Stage):
     """Gives each frame's row: its level, its baseline, and then its words, block by block."""
@@ -17,11 +15,7 @@ class BankStage(Stage):
     block = "sparserx.hdl.coded:CodedFrontEnd"
 
     def encode(self, stream: Stream) -> Stream:
-        codec = self.design.require_codec()
-        values, own = filter_inputs(codec.bank, stream.values)
-        fine = filtered(codec.bank, values)
-        levels = _finest_levels(codec, fine, own, stream.status)
-        return Stream(rows(codec.bank, fine, levels, own), stream.status)
+        return Stream(coded_rows(self.design.require_codec(), *stream), stream.status)
 
     def decode(self, stream: Stream) -> Stream:
         """A row stands as it is. Only a decoder can undo the filters."""
@@ -30,6 +24,13 @@ class BankStage(Stage):
     @property
     def noise(self) -> float:
         return self.design.signal.parts * ROUNDING_NOISE
+
+
+def coded_rows(codec: Codec, codes: IntArray, status: IntArray) -> IntArray:
+    """(frames, outputs, parts) rows from (frames, samples, parts) codes. Flags take some budget."""
+    values, own = filter_inputs(codec.bank, codes)
+    fine = filtered(codec.bank, values)
+    return rows(codec.bank, fine, _finest_levels(codec, fine, own, status), own)
 
 
 def baselines(baseline: Baseline, values: IntArray) -> IntArray:

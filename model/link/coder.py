@@ -25,8 +25,6 @@ from sparserx.model.link import Stage, Stream
 from sparserx.model.link.wire import Bytes
 from sparserx.model.status import TUSER_BITS, Status
 
-__all__ = ["CoderStage", "Read", "frame_costs", "read_frames", "symbol_counts"]
-
 _RANGE_BITS = 16
 _ENDING_BITS = 2
 """With two more bits than the range has shifted, any bytes that follow stay inside it."""
@@ -68,13 +66,7 @@ class CoderStage(Stage):
     gives = "bytes"
 
     def encode(self, stream: Stream) -> Stream:
-        codec, frames = self.design.require_codec(), len(stream.status)
-        # Rows that are not the bank's own may pass `most_bytes`, so allow for the worst.
-        longest = (codec.words + 4) * (_RANGE_BITS + codec.coder.word_bits) // 8 + 2
-        codes, lengths = np.empty((frames, longest), np.uint8), np.empty(frames, np.int64)
-        _encode(_tables(codec), _flat(stream.values), _integers(stream.status), codes, lengths)
-        sent = [code[:n].tobytes() for code, n in zip(codes, lengths.tolist(), strict=True)]
-        return Stream(sent, stream.status)
+        return Stream(encode_frames(self.design.require_codec(), *stream), stream.status)
 
     def decode(self, stream: Stream) -> Stream:
         """A frame whose bytes are not exactly one code is all zeros, and flagged as lost."""
@@ -86,16 +78,24 @@ class CoderStage(Stage):
         return Stream(read.rows, np.where(lost, Status.LOST, read.status) | stream.status)
 
 
+def encode_frames(codec: Codec, rows: IntArray, status: IntArray) -> list[bytes]:
+    """Each frame's code, from (frames, outputs, parts) rows and their flags."""
+    # Rows that are not the bank's own may pass `most_bytes`, so allow for the worst.
+    longest = (codec.words + 4) * (_RANGE_BITS + codec.coder.word_bits) // 8 + 2
+    codes, lengths = np.empty((len(rows), longest), np.uint8), np.empty(len(rows), np.int64)
+    _encode(_tables(codec), _flat(rows), _integers(status), codes, lengths)
+    return [code[:n].tobytes() for code, n in zip(codes, lengths.tolist(), strict=True)]
+
+
 def read_frames(codec: Codec, octets: Bytes, starts: IntArray) -> Read:
     """Decode a frame at each of `starts`, or where that is -1, at the end of the one before."""
     bank, frames = codec.bank, len(starts)
-    rows = np.zeros((frames, HEADER * bank.parts + codec.words), np.int64)
+    rows = np.zeros((frames, HEADER + codec.words // bank.parts, bank.parts), np.int64)
     status, ends = np.zeros((2, frames), np.int64)
     whole = np.zeros(frames, bool)
     octets = np.asarray(octets).view()
     octets.flags.writeable = False
-    _decode(_tables(codec), octets, _integers(starts), rows, status, ends, whole)
-    rows = rows.reshape(frames, HEADER + codec.words // bank.parts, bank.parts)
+    _decode(_tables(codec), octets, _integers(starts), _flat(rows), status, ends, whole)
     whole &= (ends <= len(octets)) & (rows[:, 0, 0] < len(bank.gains))
     return Read(rows, status, ends, whole & (status < 1 << TUSER_BITS))
 
@@ -136,7 +136,7 @@ def _tables(codec: Codec) -> _Tables:
 @njit(inline="always")
 def _bit_length(value: int) -> int:
     """Of a value from 1 to 2**53, read from its exponent as a float."""
-    return (np.float64(value).view(np.int64) >> 52) - 1022
+    return int(np.float64(value).view(np.int64) >> 52) - 1022
 
 
 @njit(inline="always")

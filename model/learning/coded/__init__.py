@@ -1,0 +1,259 @@
+"""Designs the `coded` kind: chooses the bank's shape, trains it, and sets its step.
+
+    design = design_coded(data, Request("probe", CompressionOptions(error_db=-20)))
+
+docs/coded.md explains the method.
+"""
+
+import math
+from collections.abc import Callable
+from itertools import count
+
+import numpy as np
+
+from sparserx.model.arrays import FloatArray, IntArray
+from sparserx.model.conventional import HOPS, context_code, mdct
+from sparserx.model.dataset import Dataset, to_codes
+from sparserx.model.decoders.synthesis import Synthesiser
+from sparserx.model.design import Design
+from sparserx.model.design.codec import Bank, Codec
+from sparserx.model.errors import CheckError, InputError
+from sparserx.model.learning.coded.background import inputs, plain_bank
+from sparserx.model.learning.coded.quantise import Trained, counted, with_taps
+from sparserx.model.learning.coded.training import Aim, Trainer
+from sparserx.model.learning.designer import Request
+from sparserx.model.learning.threads import one_thread
+from sparserx.model.levels import spread_out
+from sparserx.model.link.bank import coded_rows
+from sparserx.model.scores import signal_power
+
+__all__ = ["at_step", "design_coded"]
+
+_SPANS = {1: 7, 2: 7, 4: 5, 8: 7, 16: 5, 32: 3}
+"""The blocks that a filter covers, for each number of bands that is tried."""
+_RACE_STEPS, _STEPS, _SETTLE_STEPS = 300, 4000, 300
+_STEPS_PER_VALUE = 0.03
+"""A small capture gets fewer steps, or the decoder would learn its traces by heart."""
+_LARGER_WORTH = 0.98
+"""Twice the bands take more hardware, so they must leave no more than this share of the cost."""
+_UNIT = 3.5
+"""A step is about this many times the root mean square error."""
+_LEAST_ERROR, _LEAST_STEP = 0.002, 0.25
+"""In ADC codes. Codes are whole numbers, so anything finer already gives them exactly."""
+_MARGIN = 10 ** (-0.1 / 10)
+"""The step is set for a little less than the error, so that other frames reach it too."""
+_ENDING_BITS = 5
+"""What a code's last byte wastes, on average."""
+_FINE_LEVELS, _COARSE_LEVELS = 25, 6
+_LEAST_TAP_BITS = 6
+_SAMPLE_VALUES, _COUNTED_VALUES = 60_000, 2_000_000
+"""How many values serve a quick estimate, and the counting of the tables."""
+
+
+def design_coded(data: Dataset, request: Request, *, effort: float = 1) -> Design:
+    """The fewest bits for `compression.error_db`, or the least error within `compression.bits`.
+
+    With neither, the error is the signal's own noise. `effort` scales the training's length.
+    """
+    options, seed = request.compression, request.seed
+    codes = to_codes(data.frames, data.offset)
+    train, check = _split(codes)
+    some, rng = _some(train, _SAMPLE_VALUES), np.random.default_rng([seed, 6])
+    most_bytes = None if options.bits is None else min(options.bits // 8, 1 << 16)
+    if most_bytes is None:
+        error = _allowed_error(data, options.error_db)
+        unit = _UNIT * math.sqrt(error)
+        aim = Aim("error", error / unit**2)
+    else:
+        bits = max(8 * most_bytes - _ENDING_BITS - 6, 8) / codes[0].size
+        unit, aim = _step_for_bits(some - data.offset, bits), Aim("bits", bits)
+    plain = plain_bank(data, some, unit / 1.5)
+    values = inputs(plain, train) / unit
+    tap_bits = _tap_bits(request, values)
+
+    steps = max(round(effort * min(_STEPS, _STEPS_PER_VALUE * values.size + 400)), 40)
+    race, settle = (max(round(n * effort), 15) for n in (_RACE_STEPS, _SETTLE_STEPS))
+    done, total = count(1), 3 * race + steps + settle
+
+    def tick() -> None:
+        request.progress("Training the coder", min(next(done), total - 1), total)
+
+    with one_thread():
+        trial = inputs(plain, _some(check, _SAMPLE_VALUES)) / unit
+        trainer = _best_shape(values, trial, aim, request, race, tick)
+        trainer.train(steps, tick)
+        trained = Trained(trainer.codec, plain, unit)
+        turned = _turned(train, plain, rng)
+        few, check = _some(turned, 4 * _SAMPLE_VALUES), _some(check, _COUNTED_VALUES // 4)
+
+        def single(step: float, codes: IntArray = few) -> Codec:
+            return _levelled(trained.codec(trained.bank(tap_bits, np.array([step])), codes), few)
+
+        if most_bytes is None:
+            ladder = np.array([_step_for_error(single, check, _MARGIN * error)])
+        else:
+            ladder = _ladder(trained, tap_bits, few, most_bytes)
+        trainer.settle(trained.taps(trained.bank(tap_bits, ladder), ladder[0]), settle, tick)
+        if most_bytes is None:
+            ladder = np.array([_step_for_error(single, check, _MARGIN * error, ladder[0])])
+        codec = trained.codec(trained.bank(tap_bits, ladder), np.r_[turned, train], most_bytes)
+    request.progress("Training the coder", total, total)
+    codec = _levelled(codec, some)
+    return Design(
+        name=request.name, adc=data.adc, signal=data.signal, front_end=None, core=None, codec=codec
+    )
+
+
+def at_step(design: Design, data: Dataset, factor: float) -> Design:
+    """The same trained codec with no budget, at `factor` times its usual step."""
+    codec = design.require_codec()
+    codes = _some(to_codes(data.frames, data.offset), 4 * _SAMPLE_VALUES)
+    levels = _rows(codec, codes)[:, 0, 0].clip(max=max(len(codec.bank.gains) - 2, 0))
+    factor *= codec.bank.gains[0] / np.median(codec.bank.gains[levels])
+    old = codec.bank
+    bank = with_taps(old.replace(gains=old.gains[:1]), old.real_taps / factor, 18)
+    coder = codec.coder.resized(bank.word_bits).replace(most_bytes=None)
+    synthesis = codec.synthesis.replace(taps=codec.synthesis.taps * factor)
+    return design.replace(codec=_levelled(counted(bank, coder, synthesis, codes), codes))
+
+
+def _allowed_error(data: Dataset, error_db: float | None) -> float:
+    """The mean squared error of one real value, in ADC codes."""
+    power = data.signal.noise_rms**2
+    if error_db is not None:
+        power = signal_power(data.frames) * 10 ** (error_db / 10)
+    return max(power / data.signal.parts, _LEAST_ERROR)
+
+
+def _tap_bits(request: Request, values: FloatArray) -> int:
+    """Enough that the taps' rounding leaks less than a step of the strongest echo into any band."""
+    asked = request.compression.tap_bits
+    if asked == 16:
+        peak = np.quantile(abs(values).max(axis=(1, 2)), 0.9)
+        return int(np.clip(np.ceil(np.log2(peak + 1)) + 2, 8, 18))
+    if asked < _LEAST_TAP_BITS:
+        raise InputError(f"a coded design needs compression.tap_bits of {_LEAST_TAP_BITS} or more")
+    return asked
+
+
+def _split(codes: IntArray) -> tuple[IntArray, IntArray]:
+    """Frames to train on, and a seventh to set the step on, in runs since neighbours are alike."""
+    check = np.arange(len(codes)) * min(28, len(codes)) // len(codes) % 7 == 3
+    return _some(codes[~check], _COUNTED_VALUES), codes[check]
+
+
+def _some(codes: IntArray, values: int) -> IntArray:
+    return spread_out(codes, max(values // codes[0].size, 16))
+
+
+def _turned(codes: IntArray, plain: Bank, rng: np.random.Generator) -> IntArray:
+    """Frames rotated by random delays, up to the padding, and several times if they are few."""
+    live = plain.samples - plain.padding
+    turned = np.tile(codes, (min(_COUNTED_VALUES // codes.size, 8) or 1, 1, 1))
+    times = (np.arange(live) + rng.integers(live, size=(len(turned), 1))) % live
+    turned[:, :live] = np.take_along_axis(turned, times[..., np.newaxis], axis=1)
+    return turned
+
+
+def _step_for_bits(values: IntArray, bits: float) -> float:
+    """About the step at which the trained codec will spend this many bits on a real value."""
+    rows = values.transpose(0, 2, 1).reshape(-1, values.shape[1]).astype(float)
+    lines = mdct(rows - np.median(rows, axis=1, keepdims=True), HOPS[1])
+    low, high = math.log(_LEAST_STEP), math.log(8 * abs(rows).max() + 1)
+    for _ in range(10):
+        middle = (low + high) / 2
+        spent = context_code(lines, lines, math.exp(middle))[0] / rows.size
+        low, high = (middle, high) if spent > 1.3 * bits else (low, middle)
+    return math.exp(high)
+
+
+def _best_shape(
+    values: FloatArray,
+    trial: FloatArray,
+    aim: Aim,
+    request: Request,
+    steps: int,
+    tick: Callable[[], None],
+) -> Trainer:
+    """Train a few strides briefly, going on to longer or shorter ones while they do better."""
+    _, samples, parts = values.shape
+    asked = request.compression.stride
+    strides = [n // parts for n in _SPANS if n >= parts and 3 * n <= samples * parts]
+    if asked != "auto":
+        if asked * parts > max(_SPANS) or 3 * asked > samples:
+            most = min(max(_SPANS) // parts, samples // 3)
+            raise InputError(f"a coded design takes a compression.stride of at most {most}")
+        strides = [asked]
+    trainers: dict[int, Trainer] = {}
+
+    def cost(index: int, weight: float | None = None) -> float:
+        if index not in trainers:
+            stride = strides[index]
+            span = min(_SPANS[1 << (stride * parts - 1).bit_length()], (samples // stride - 1) | 1)
+            trainers[index] = Trainer(values, stride, span, aim, request.seed)
+            trainers[index].train(steps, tick)
+        return trainers[index].cost(trial, weight) / _LARGER_WORTH**index
+
+    best = min(int(np.searchsorted(strides, 4)), len(strides) - 1)
+    cost(best)
+    for direction in (1, -1):
+        start = best
+        while 0 <= best + direction < len(strides):
+            weight = trainers[best].weight
+            if cost(best + direction, weight) >= cost(best, weight):
+                break
+            best += direction
+        if best != start:
+            break
+    return trainers[best]
+
+
+def _rows(codec: Codec, codes: IntArray) -> IntArray:
+    return coded_rows(codec, codes, np.zeros(len(codes), np.int64))
+
+
+def _residual(codec: Codec, codes: IntArray) -> FloatArray:
+    """(frames, samples, parts): what the bit-true front end and the host lose."""
+    rebuilt = Synthesiser(codec)(_rows(codec, codes))
+    parts = np.stack([rebuilt.real, rebuilt.imag][: codec.bank.parts], axis=2)
+    return codes - codec.bank.offset - parts
+
+
+def _levelled(codec: Codec, codes: IntArray) -> Codec:
+    """With the decoder adding back the mean of what is lost, which is too small to be coded."""
+    lost = _residual(codec, codes)[:, : codec.bank.samples - codec.bank.padding].mean(axis=(0, 1))
+    level = (codec.synthesis.level + lost).round(4)
+    return codec.replace(synthesis=codec.synthesis.replace(level=level))
+
+
+def _step_for_error(
+    codec_at: Callable[[float], Codec], codes: IntArray, error: float, first: float = 1
+) -> float:
+    """The coarsest step found, as a multiple of the trained one, that keeps to a squared error."""
+    step, meets, misses = first, 0.0, math.inf
+    for _ in range(12):
+        ratio = float((_residual(codec_at(step), codes) ** 2).mean()) / error
+        meets, misses = (step, misses) if ratio <= 1 else (meets, step)
+        if 0.985 <= ratio <= 1 or misses < 1.005 * meets:
+            break
+        step *= min(max((0.993 / max(ratio, 1e-9)) ** 0.9, 0.5), 2)
+        step = step if meets < step < misses else math.sqrt(meets * misses)
+    if not meets:
+        raise CheckError("no step reaches so small an error; set a higher compression.error_db")
+    return meets
+
+
+def _ladder(trained: Trained, tap_bits: int, codes: IntArray, most_bytes: int) -> FloatArray:
+    """Each level's step: close together where training frames fall, then far apart to any input."""
+    least = _LEAST_STEP / trained.unit
+    wide = np.append(np.geomspace(max(1 / 8, least), max(16, 4 * least), 31), np.inf)
+    codec = trained.codec(trained.bank(tap_bits, wide), codes, most_bytes)
+    used = np.log(wide[_rows(codec, codes)[:, 0, 0].clip(max=30)])
+    low, high = np.quantile(used, [0.03, 0.99]) + np.array([-0.15, 0.1])
+    low = max(low, math.log(least))
+    # Levels closer than this would cost more bits to name than they save.
+    spacing = max((high - low) / (_FINE_LEVELS - 1), 0.75 / most_bytes, 0.015)
+    fine = low + min(spacing, 0.25) * np.arange(_FINE_LEVELS)
+    peak = trained.bank(tap_bits, np.exp([low])).word_bits * math.log(2) + low - 2
+    rise = min(max(peak - fine[-1], 2), low + 10 - fine[-1]) / _COARSE_LEVELS
+    return np.exp([*fine, *(fine[-1] + rise * np.arange(1, _COARSE_LEVELS + 1)), np.inf])
