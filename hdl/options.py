@@ -1,11 +1,12 @@
 """The choices that shape the hardware. None of them changes an output bit."""
 
 import re
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
 from sparserx.model.design.base import Record
+from sparserx.model.design.faults import explained
 from sparserx.model.errors import InputError
 
 __all__ = ["Block", "HardwareOptions", "module_name"]
@@ -69,6 +70,10 @@ class HardwareOptions(Record):
     """Add an AXI4-Lite port that loads another design of the same shape."""
     trigger: bool = False
     """Add an input that opens the range gate on a free-running stream."""
+
+    def __init__(self, /, **keys: Any) -> None:
+        with explained(type(self).model_fields):
+            super().__init__(**keys)
 
     @field_validator("name")
     @classmethod

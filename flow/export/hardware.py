@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pydantic import ValidationError
-
 from sparserx.flow.export.documents import documents, render
 from sparserx.flow.export.folder import (
     DESIGN,
@@ -18,13 +16,11 @@ from sparserx.flow.export.folder import (
 )
 from sparserx.flow.frames import model_frames
 from sparserx.flow.io.files import check_output, write_text
-from sparserx.flow.spec.errors import explain
 from sparserx.hdl.options import Block, HardwareOptions, module_name
 from sparserx.model import link
 from sparserx.model.arrays import IntArray
 from sparserx.model.design import Design
 from sparserx.model.design.storage import record_text
-from sparserx.model.errors import InputError
 
 if TYPE_CHECKING:
     from sparserx.hdl.plan import Plan
@@ -70,10 +66,7 @@ def verilog(
     from sparserx.hdl.plan import Plan
     from sparserx.hdl.top import Top, to_verilog
 
-    try:
-        options = (options or HardwareOptions()).replace(**changes)
-    except ValidationError as error:
-        raise InputError(explain(error, list(HardwareOptions.model_fields))) from None
+    options = (options or HardwareOptions()).replace(**changes)
     plan = Plan(design, options)
     path = Path(folder) / f"{plan.name}.v"
     check_output(path)

@@ -10,7 +10,6 @@ from pydantic import Field, field_validator, model_validator
 
 from sparserx.flow.io import CaptureOptions
 from sparserx.flow.io.files import naming
-from sparserx.flow.spec.errors import explained
 from sparserx.flow.spec.sources import MatrixOptions, SimulateOptions
 from sparserx.flow.spec.text import Tables, assign, parse_setting, read_toml
 from sparserx.hdl.options import HardwareOptions
@@ -18,6 +17,7 @@ from sparserx.model.cases import CASES
 from sparserx.model.design.base import Record
 from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.design.core import CoreOptions
+from sparserx.model.design.faults import explained
 from sparserx.model.errors import InputError
 from sparserx.model.learning.pulse import SignalOptions
 

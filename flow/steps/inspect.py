@@ -14,9 +14,9 @@ from sparserx.flow.io.files import check_output, replacing, write_text
 from sparserx.flow.io.formats import Contents, read_file, shape_text
 from sparserx.flow.io.options import CaptureOptions
 from sparserx.flow.io.traces import Traces, find_traces
-from sparserx.flow.spec.errors import explained
 from sparserx.model.arrays import FloatArray, join_parts, split_parts
 from sparserx.model.design.compression import MAX_SAMPLES
+from sparserx.model.design.faults import explained
 from sparserx.model.errors import InputError
 from sparserx.model.levels import clipped_samples, noise_power, power_spectrum, spread_out
 

@@ -19,7 +19,6 @@ from sparserx import __version__
 from sparserx.flow.export import verilog
 from sparserx.flow.export.hardware import typical_cycles
 from sparserx.flow.spec import KEYS, Spec
-from sparserx.flow.spec.errors import unknown_key
 from sparserx.flow.spec.text import parse_value
 from sparserx.flow.steps.design import compression_of, gather, requantise, train
 from sparserx.flow.synth import synth
@@ -27,6 +26,7 @@ from sparserx.hdl.options import HardwareOptions
 from sparserx.hdl.plan import Plan
 from sparserx.model.dataset import Dataset, fingerprint
 from sparserx.model.design import Design
+from sparserx.model.design.faults import unknown_key
 from sparserx.model.errors import InputError
 from sparserx.model.goal import Trial
 from sparserx.model.progress import Progress

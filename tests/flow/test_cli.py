@@ -81,3 +81,10 @@ def test_ctrl_c_is_one_message(cli, tmp_path, monkeypatch):
     outcome = cli("design", "sharp", "-o", tmp_path / "design.json", status=1)
     assert outcome.stderr == "Error: interrupted; earlier results are unchanged\n"
     assert not list(tmp_path.iterdir())
+
+
+def test_bad_hardware_options_are_bad_input():
+    with pytest.raises(sparserx.InputError, match=r"^channels is 0, but should be"):
+        sparserx.HardwareOptions(channels=0)
+    with pytest.raises(sparserx.InputError, match=r"did you mean hardware\.channels"):
+        sparserx.Spec(simulate={}, hardware={"chanels": 2})

@@ -1,10 +1,11 @@
-"""Turns a spec's validation errors into one message that names the key and the fix."""
+"""Turns validation errors into one message that names the key and the fix."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from sparserx.model.errors import InputError
 
@@ -32,9 +33,19 @@ def unknown_key(key: str, valid: Iterable[str]) -> str:
     return f"unknown key {key!r}; did you mean {' or '.join(nearest)}?"
 
 
+def _faults(error: ValidationError) -> Iterator[ErrorDetails]:
+    """A section that explains its own faults is looked into, so that keys get their full names."""
+    for fault in error.errors():
+        inner = getattr(fault.get("ctx", {}).get("error"), "__context__", None)
+        if isinstance(inner, ValidationError):
+            yield from (each | {"loc": fault["loc"] + each["loc"]} for each in _faults(inner))
+        else:
+            yield fault
+
+
 def explain(error: ValidationError, valid: list[str]) -> str:
     """The first fault. An unknown key goes first, since it often explains a missing one."""
-    faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    faults = sorted(_faults(error), key=lambda fault: fault["type"] != "extra_forbidden")
     first = faults[0]
     where = first["loc"][:2]
     key = ".".join(map(str, where))
