@@ -25,9 +25,9 @@ Solver = Callable[[FloatArray, FloatArray], BoolArray | bool]
 class SparseDecoder(Decoder):
     """The `host` decoder of a design whose frames hold few echoes."""
 
-    def __init__(self, design: Design, problem: Problem, steps: int | None) -> None:
+    def __init__(self, design: Design, problem: Problem | None, steps: int | None) -> None:
         super().__init__(design, problem, steps)
-        self._host = HostDecoder(problem)
+        self._host = HostDecoder(self.problem)
 
     def solve(self, z: FloatArray) -> Decoded:
         return self._host.solve(z)
