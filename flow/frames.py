@@ -18,7 +18,7 @@ def unseen_frames(design: Design, count: int, seed: int = 0) -> Frames:
         return Frames.simulate(provenance.truth, design.adc, design.offset, count, seed)
     if provenance.held_out_sha256 is None:
         return model_frames(design, count, seed)
-    return Frames(spread_out(_held_out(provenance), count), None, "held-out traces")
+    return Frames(spread_out(_held_out(design, provenance), count), None, "held-out traces")
 
 
 def model_frames(design: Design, count: int, seed: int = 0) -> Frames:
@@ -29,12 +29,17 @@ def model_frames(design: Design, count: int, seed: int = 0) -> Frames:
     return replace(frames, source="frames drawn from the design's model")
 
 
-def _held_out(provenance: Provenance) -> IntArray:
+def _held_out(design: Design, provenance: Provenance) -> IntArray:
     from sparserx.flow.io import CaptureOptions, read_capture
 
     fix = "restore it, or name traces to score with `compare --capture`"
     try:
         options = CaptureOptions.model_validate(provenance.spec.get("capture"))
+        if not options.path.exists():
+            # The fingerprint below tells whether a file of this name is the same capture.
+            options = options.replace(path=options.path.name)
+        # The design's own ADC, whatever would be inferred now.
+        options = options.replace(adc_bits=design.adc.bits, zero=design.adc.zero)
         codes = read_capture(options).held_out
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read the design's capture ({error}); {fix}") from None

@@ -81,6 +81,11 @@ def inspect(
     dtype: Annotated[str | None, Option(help="Raw binary: a type such as int16.")] = None,
     frame_length: Annotated[int | None, Option(help="Raw binary: samples a trace.")] = None,
     header_bytes: Annotated[int | None, Option(help="Raw binary: bytes to skip.")] = None,
+    columns: Annotated[
+        tuple[int, int] | None,
+        Option(help="A table: its first column of samples, and one past the last."),
+    ] = None,
+    encoding: Annotated[str | None, Option(help="A table: its encoding, if not UTF-8.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show what is in a capture, and propose a spec for it."""

@@ -36,7 +36,7 @@ def recover(
     context: Context,
     design: DesignFile,
     words: Annotated[
-        Path, Argument(metavar="WORDS", help="A .npy file from compress, or a dump of the stream.")
+        Path, Argument(metavar="WORDS", help="An array of words, or a dump of the stream.")
     ],
     output: Annotated[
         Path | None,
@@ -60,6 +60,16 @@ def recover(
         Option(help="The block whose output a dump holds."),
     ] = "front-end",
     channels: Annotated[int, Option(min=1, max=256, help="Channels in the stream.")] = 1,
+    radix: Annotated[
+        Literal["hex", "decimal", "binary", "octal"] | None,
+        Option(help="Of a text dump's digits, where the file does not show it."),
+    ] = None,
+    signal: Annotated[
+        str | None, Option(metavar="NAME", help="The stream to read, if a table holds several.")
+    ] = None,
+    beat_bytes: Annotated[
+        int | None, Option(min=1, max=65536, help="Bytes a beat in a raw dump that is padded.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Turn output words into echoes or rebuilt traces."""

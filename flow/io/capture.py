@@ -1,16 +1,17 @@
 """Reads the capture that a design is made from, and notes what a user should check in it."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
+from sparserx.flow.io.axes import time_vector
 from sparserx.flow.io.codes import CodeReader, open_codes
+from sparserx.flow.io.contents import Contents
 from sparserx.flow.io.converter import infer_adc
-from sparserx.flow.io.formats import Contents, read_file
-from sparserx.flow.io.options import CaptureOptions, split_traces
-from sparserx.flow.io.traces import Traces, find_traces, time_vector
+from sparserx.flow.io.formats import read_file
+from sparserx.flow.io.options import CaptureOptions, data_folder, locate, split_traces
+from sparserx.flow.io.timing import Rate, stated_rate
+from sparserx.flow.io.traces import Traces, find_traces
 from sparserx.model.arrays import FloatArray, IntArray, join_parts
 from sparserx.model.design.adc import Adc
 from sparserx.model.design.compression import MAX_SAMPLES
@@ -22,7 +23,6 @@ __all__ = ["Capture", "read_capture", "transmit_bang"]
 MOST_TRACES = 4096
 """Of each kind. More would change no design and no score, so they are only checked."""
 LEAST_SAMPLES = 8
-_RATE_NAMES = {"fs", "sample_rate", "samplerate", "sampling_rate", "sampling_frequency"}
 
 
 @dataclass(frozen=True)
@@ -42,17 +42,15 @@ def read_capture(options: CaptureOptions, contents: Contents | None = None) -> C
 
     For example, `read_capture(CaptureOptions(path="scan.npy", gate=(150, 750))).train`.
     """
-    located = _located(options.path)
-    moved = {"file": f"{located.name}, from SPARSERX_DATA"} if located != options.path else {}
-    options = options.replace(path=located)
+    options = options.replace(path=locate(options.path))
     contents = contents or read_file(options.path, options.layout)
     traces, gate = find_traces(options.path, contents, options.layout), options.gate
     _check_length(traces, gate)
     train, held_out = split_traces(traces.count, contents, options)
     values = traces.take(spread_out(train, MOST_TRACES), gate)
     adc, offset, inferred = infer_adc(traces, spread_out(values, 500), options)
-    rate, rate_source = _sample_rate(contents, traces.samples)
-    adc = adc.replace(sample_rate=options.sample_rate or rate)
+    rate = _sample_rate(contents, traces)
+    adc = adc.replace(sample_rate=options.sample_rate or (rate.hertz if rate else None))
 
     reader = CodeReader(traces, adc, gate, len(offset), measurements=True)
     codes = reader.codes(values)
@@ -61,9 +59,14 @@ def read_capture(options: CaptureOptions, contents: Contents | None = None) -> C
         held_out = np.arange(reader.frames)
     unseen = reader.codes(reader.traces.take(spread_out(held_out, MOST_TRACES), reader.gate))
 
-    estimates = moved | traces.inferred | inferred
-    if options.sample_rate is None and rate:
-        estimates["sample rate"] = f"{rate:.7g} Hz, from {rate_source}"
+    estimates = traces.inferred | inferred
+    if (data := data_folder()) and options.path.is_relative_to(data):
+        estimates = {"file": f"{options.path.relative_to(data)}, in SPARSERX_DATA"} | estimates
+    if options.sample_rate is None:
+        unknown = "not given in a unit that is understood; set sample_rate for times in seconds"
+        estimates["sample rate"] = f"{rate.hertz:.7g} Hz, from {rate.source}" if rate else unknown
+    if reader.clipped:
+        estimates["held-out clipping"] = f"{reader.clipped} samples lie beyond the ADC's range"
     chosen = options.train or options.held_out or options.held_out_path
     which = "" if chosen else ", the last of the file"
     estimates["traces"] = f"{len(train)} to train on; {len(held_out)} held out{which}"
@@ -76,26 +79,29 @@ def read_capture(options: CaptureOptions, contents: Contents | None = None) -> C
     return Capture(adc, offset, codes, unseen, estimates)
 
 
-def _sample_rate(contents: Contents, samples: int) -> tuple[float | None, str]:
-    """The rate in hertz that a file gives, and where."""
-    if contents.sample_rate:
-        return float(contents.sample_rate), "the file"
-    for name, (rate,) in contents.named(_RATE_NAMES, 1).items():
-        # A rate of 25 is in megahertz or some other unit that the file does not name.
-        if 1e3 < rate.real < np.inf:
-            return float(rate.real), name
-    if (found := time_vector(contents, samples)) and found[1] < 1e-4:
-        return float(f"{1 / found[1]:.7g}"), f"{found[0]}, taken as seconds"
-    return None, ""
-
-
-def _located(path: Path) -> Path:
-    """A missing file is looked for in the folder `SPARSERX_DATA`, so the examples run unedited."""
-    folder = os.environ.get("SPARSERX_DATA")
-    if not folder or path.exists() or not Path(folder).is_dir():
-        return path
-    places = [Path(folder), *sorted(Path(folder).iterdir())]
-    return next((place / path.name for place in places if (place / path.name).is_file()), path)
+def _sample_rate(contents: Contents, traces: Traces) -> Rate | None:
+    """The rate that a file gives: in its format, a setting near the traces, or a row of times."""
+    axis, name = traces.layout.time_axis or 0, str(traces.layout.variable)
+    if axis in contents.rates:
+        return contents.rates[axis]
+    scalars = {
+        key: str(np.ravel(values)[0].real)
+        for key, values in contents.variables.items()
+        if values.size == 1
+    }
+    # A setting counts for the traces if it is theirs, a group's above them, or else anyone's.
+    scopes: dict[int, list[str]] = {}
+    for key, value in (scalars | contents.attributes).items():
+        *owner, setting = key.strip("/").replace(".", "/").split("/")
+        above = owner == name.replace(".", "/").split("/")[: len(owner)]
+        scopes.setdefault(len(owner) if above else -1, []).append(f"{setting}\t{value}")
+    for _, settings in sorted(scopes.items(), reverse=True):
+        if rate := stated_rate(settings):
+            return rate
+    if found := time_vector(contents, contents[name].shape[axis]):
+        times, unit, step = found
+        return step.rate(unit or contents.attributes.get(f"{times}/units"), times)
+    return None
 
 
 def _check_length(traces: Traces, gate: tuple[int, int] | None) -> None:

@@ -1,12 +1,14 @@
 """Reads a capture through a design's ADC, a chunk at a time."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from sparserx.flow.io.formats import Contents, choose_variable, is_self_describing, read_file
+from sparserx.flow.io.contents import Contents, Lazy, choose_variable
+from sparserx.flow.io.formats import is_self_describing, read_file
 from sparserx.flow.io.traces import Traces, find_traces
 from sparserx.model.arrays import FloatArray, IntArray, split_parts
 from sparserx.model.design.adc import Adc, Layout
@@ -14,6 +16,9 @@ from sparserx.model.design.arithmetic import limits
 from sparserx.model.errors import InputError
 
 __all__ = ["CodeReader", "open_codes"]
+
+_OVERDRIVE, _CLIPPED_SHARE = 4, 0.05
+"""A stronger echo passes the ADC's range by less, and in fewer samples, than wrong units do."""
 
 
 @dataclass
@@ -58,12 +63,19 @@ class CodeReader:
         codes, (low, high) = np.rint(codes), limits(adc.bits)
         if codes.min() < low or codes.max() > high:
             beyond = (codes < low) | (codes > high)
-            if exact:
+            stronger = abs(codes).max() <= _OVERDRIVE * -low and beyond.mean() <= _CLIPPED_SHARE
+            if exact and not (source and stronger):
                 frame, sample, _ = place = tuple(np.argwhere(beyond)[0])
                 raise InputError(
                     f"frame {start + frame}, sample {sample + (self.gate or [0])[0]} of {path} is "
                     f"code {codes[place]:.0f}, outside the design's {adc.bits}-bit ADC; check the "
                     "file's units, or design with more adc_bits"
+                )
+            if exact and not self.clipped:
+                warnings.warn(
+                    f"{path} has codes beyond the design's {adc.bits}-bit ADC, and they were "
+                    "clipped; if the converter has more bits, design again with its adc_bits",
+                    stacklevel=2,
                 )
             self.clipped += int(beyond.sum())
             codes = codes.clip(low, high)
@@ -95,10 +107,12 @@ def open_codes(
         path, contents = Path("the array"), Contents.of("data", capture)
     else:
         path = Path(capture)
-        contents = read_file(path, None if is_self_describing(path) else layout)
-    if variable is None and layout.variable in contents.variables:
+        contents = read_file(
+            path, layout.replace(dtype=None) if is_self_describing(path) else layout
+        )
+    if variable is None and layout.variable in contents.variables | contents.cells:
         variable = layout.variable
-    array = contents.variables[variable := choose_variable(path, contents, variable)]
+    array = contents[variable := choose_variable(path, contents, variable)]
     lengths: tuple[int, ...] = (source.samples, samples) if source else (samples,)
     shape = array.shape
     if time_axis is None and layout.time_axis is not None and layout.time_axis < len(shape):
@@ -120,7 +134,8 @@ def open_codes(
     if traces.samples not in (whole, samples):
         raise _wrong_length(path, f"traces of {traces.samples} samples", (whole, samples))
     # Integers that pair up as I and Q become complex floats, so say here that they are codes.
-    if pairs and array.dtype.kind in "iu" and not source and not measurements:
+    whole_parts = array.dtype.kind in "iu" or (isinstance(array, Lazy) and array.whole)
+    if parts == 2 and whole_parts and not source and not measurements:
         adc = adc.replace(step=1, zero=0)
     gate = adc.gate if traces.samples == whole else None
     return CodeReader(traces, adc, gate, parts, measurements)

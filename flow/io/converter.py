@@ -14,7 +14,10 @@ __all__ = ["infer_adc"]
 
 _MOST_BITS = 24
 _HEADROOM = 2
-"""Where the file does not show the ADC's range, later captures may be this much stronger."""
+"""Where values were never rounded, later captures may be this much stronger."""
+_UNGATED_SAMPLES = 500_000
+_HEADER_WORDS = 8
+"""A trace may start with so many counters or marks, which are not the converter's."""
 
 
 def infer_adc(
@@ -42,11 +45,13 @@ def infer_adc(
     else:
         origin = _origin(values, step)
         low, high, middle = (round((value - origin) / step) for value in (*extremes, level.mean()))
-        rails = _rails(traces, origin, step, low, high)
+        ungated = _ungated_codes(traces, origin, step)
+        rails = _rails(ungated, low, high)
         if rails and options.adc_bits in (None, len(rails).bit_length() - 1):
             bits, zero = len(rails).bit_length() - 1, rails[len(rails) // 2]
             why = "the samples clip at that range"
         else:
+            low, high = _widened(ungated, low, high, options.adc_bits or _MOST_BITS)
             bits, zero, why = _range(low, high, middle, frames, step, options)
         zero_value = origin + zero * step if options.zero is None else options.zero
         adc = Adc(bits=bits, step=step, zero=zero_value)
@@ -112,11 +117,22 @@ def _stored_bits(frames: FloatArray, step: float) -> int:
     return 1 - int(np.log2(step)) if normalised else _MOST_BITS
 
 
-def _rails(traces: Traces, origin: float, step: float, low: int, high: int) -> range | None:
+def _ungated_codes(traces: Traces, origin: float, step: float) -> FloatArray:
+    """(frames, samples, parts): the first traces, whole, in steps."""
+    ungated = traces.first(max(_UNGATED_SAMPLES // traces.samples, 1))
+    parts = split_parts(ungated).astype(float)
+    return np.rint((np.where(np.isfinite(parts), parts, np.nanmedian(parts)) - origin) / step)
+
+
+def _widened(codes: FloatArray, low: int, high: int, bits: int) -> tuple[int, int]:
+    """The extremes with those outside the gate, if the same converter can have produced them."""
+    signal = codes[:, min(_HEADER_WORDS, codes.shape[1] // 2) :]
+    lowest, highest = min(low, signal.min()), max(high, signal.max())
+    return (int(lowest), int(highest)) if highest - lowest < 2**bits else (low, high)
+
+
+def _rails(codes: FloatArray, low: int, high: int) -> range | None:
     """The ADC's whole range in steps, where clipping shows it, as a transmit bang often does."""
-    ungated = traces.first(max(500_000 // traces.samples, 1))
-    parts = np.nan_to_num(split_parts(ungated).astype(float), posinf=0, neginf=0)
-    codes = np.rint((parts - origin) / step)
     if not clipped_samples(join_parts(codes)).any():
         return None
     low, high = min(low, int(codes.min())), max(high, int(codes.max()))
@@ -139,10 +155,12 @@ def _range(
         bits, why = options.adc_bits, ""
     else:
         zero = midscale if centred else 0
-        needed = signed_bits(max(high - zero, zero - low - 1)) - (unsigned and not centred)
-        most = min(stored_bits, midscale.bit_length() if centred else 16 if needed <= 16 else 24)
-        bits = max(needed, min(max((needed + 2) // 2 * 2, 8), most))
-        why = f"the values need {needed}; set adc_bits to the converter's own"
+        needed = signed_bits(max(high - zero, zero - low - 1)) - (low >= 0 and not centred)
+        bits = max(needed, min(max(needed + needed % 2, 8), stored_bits))
+        why = f"the values need {needed}; set adc_bits if the converter has more"
+        # A baseline of 32768 shows only the word that the codes were saved in.
+        if centred and midscale < 1 << 15:
+            bits, why = midscale.bit_length(), f"the baseline is at its mid-scale, {midscale}"
     half = 1 << (bits - 1)
     zeros = [midscale] * centred + [half] * unsigned + [0, half, middle, low + half]
     fitting = [zero for zero in zeros if -half <= low - zero and high - zero < half]

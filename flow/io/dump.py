@@ -1,24 +1,62 @@
-"""Dumps of an output stream: raw little-endian `tdata`, or text with one beat a line."""
+"""Dumps of an output stream: its beats, and the frames of fixed length that they make.
+
+A dump is raw little-endian `tdata`, or text with one beat a line, as a logic analyser saves it.
+"""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from sparserx.flow.io.analyser import Beats, Radix, read_listing
 from sparserx.flow.io.files import chunk_slices, naming
+from sparserx.flow.io.padding import Padding, find_padding
+from sparserx.flow.io.raw import float_type
 from sparserx.flow.io.words import saturation_flags
-from sparserx.model.arrays import IntArray
+from sparserx.model.arrays import BoolArray, IntArray
 from sparserx.model.errors import InputError
 from sparserx.model.link.wire import Bytes, StreamFormat
 from sparserx.model.status import Status
 
-__all__ = ["Dump", "open_dump"]
+__all__ = ["Beats", "Dump", "Radix", "open_dump", "read_beats"]
 
-_TEXT = {".hex", ".txt", ".csv", ".log", ".mem"}
-_SIGNALS = ["tdata", "tlast", "tuser", "tvalid", "tready"]
+_TEXT = {".hex", ".txt", ".csv", ".tsv", ".log", ".mem"}
+_OTHER_FILES = {
+    b"\x93NUMPY": "a NumPy array; end its name in .npy",
+    b"MATLAB ": "a MATLAB file; end its name in .mat",
+    b"\x89HDF\r\n": "an HDF5 file; end its name in .h5",
+    b"PK\x03\x04": "a zip archive; unpack it, or export the waveform as CSV",
+    b"\x1f\x8b\x08": "compressed with gzip; unpack it",
+}
 _CHUNK_BYTES = 1 << 20
+
+
+def read_beats(
+    path: Path, beat_bytes: int, *, radix: Radix | None = None, signal: str | None = None
+) -> Beats:
+    """Any dump as its beats, whatever frames they make. A raw one stays on disk.
+
+    Args:
+        beat_bytes: the width of `tdata`.
+        radix: of a text dump's digits, where the file does not show it.
+        signal: part of the name of the stream to read, where a table holds several.
+
+    For example, `read_beats(Path("ila.csv"), 1).data.tobytes()`.
+    """
+    if not path.is_file():
+        raise InputError(f"{path} is a folder" if path.is_dir() else f"{path} does not exist")
+    octets = np.memmap(path, np.uint8, "r") if path.stat().st_size else np.zeros(0, np.uint8)
+    opening = octets[:4096].tobytes()
+    for mark, kind in _OTHER_FILES.items():
+        if opening.startswith(mark):
+            raise InputError(f"{path} is not a dump of the stream, but {kind}")
+    is_text = len(opening) >= 32 and re.fullmatch(rb"(?:[\t -~]*[\r\n])+[\t -~]*", opening)
+    if path.suffix.lower() in _TEXT or is_text:
+        return read_listing(path, beat_bytes, radix, signal)
+    whole = len(octets) // beat_bytes * beat_bytes
+    return Beats(octets[:whole].reshape(-1, beat_bytes), spare=len(octets) - whole, raw=True)
 
 
 @dataclass(frozen=True)
@@ -26,13 +64,16 @@ class Dump:
     path: Path
     wire: StreamFormat
     beats: Bytes
-    """(beats, bytes)."""
+    """(beats, bytes), with any padding."""
     edges: range | IntArray
     """Frame `n` is `beats[edges[n] : edges[n + 1]]`."""
-    status: IntArray | None
-    """Each frame's, where the dump has `tlast`."""
+    status: IntArray
+    """Each frame's, as far as `tuser` and `tlast` show it; empty if the dump has neither."""
+    flagged: bool
+    """Whether the dump has `tuser`. If not, saturation is judged from the words."""
     notes: list[str]
     """What was left out, and why."""
+    padding: Padding | None = None
 
     @property
     def frames(self) -> int:
@@ -46,86 +87,80 @@ class Dump:
         for rows in chunk_slices(len(edges) - 1, size, _CHUNK_BYTES, source=self.beats):
             beats = self.beats[edges[rows.start] : edges[rows.stop]]
             with naming(self.path):
+                beats = self.padding.remove(beats) if self.padding else beats
                 frames = wire.unpack_frames(beats, rows.start)
             words = frames.swapaxes(1, 2).reshape(-1, wire.beats, wire.parts)
-            if self.status is None:
-                yield words, saturation_flags(words, wire.bits)
-            else:
-                yield words, self.status[rows].repeat(wire.channels)
+            status = self.status[rows].repeat(wire.channels) if len(self.status) else 0
+            unflagged = np.zeros(len(words), np.int64)
+            yield (
+                words,
+                status | (unflagged if self.flagged else saturation_flags(words, wire.bits)),
+            )
 
 
 def open_dump(
-    path: Path, *, words: int, word_bits: int, parts: int, channels: int = 1, indexed: bool = False
+    path: Path,
+    *,
+    words: int,
+    word_bits: int,
+    parts: int,
+    channels: int = 1,
+    indexed: bool = False,
+    radix: Radix | None = None,
+    signal: str | None = None,
+    beat_bytes: int | None = None,
 ) -> Dump:
     """The whole frames of a dump, each of `words` beats, or if `indexed`, that many positions.
 
-    For example, `open_dump(Path("ila.csv"), words=14, word_bits=16, parts=1).chunks()`.
+    `beat_bytes` is what a raw dump takes for a beat, padding included. For example,
+    `open_dump(Path("ila.csv"), words=14, word_bits=16, parts=1).chunks()`.
     """
-    if not path.is_file():
-        raise InputError(f"{path} does not exist")
     if channels < 1:
         raise InputError(f"there must be at least one channel, not {channels}")
     wire = StreamFormat(
         beats=words, bits=word_bits, parts=parts, channels=channels, indexed=indexed
     )
-    size, lasts, users = wire.beat_bytes, None, None
-    if path.suffix.lower() in _TEXT:
-        octets, lasts, users = _read_text(path, size)
-    else:
-        octets = np.memmap(path, np.uint8, "r") if path.stat().st_size else np.zeros(0, np.uint8)
-    beats = octets[: len(octets) // size * size].reshape(-1, size)
-    if lasts is not None and users is not None and not indexed:
-        beats, flags, notes = _framed(path, beats, lasts, users, words)
-        return Dump(path, wire, beats, wire.frame_edges(beats), flags, notes)
+    beats, padding, notes = read_beats(path, wire.beat_bytes, radix=radix, signal=signal), None, []
+    if beats.raw:
+        if beat_bytes is None and (floats := float_type(beats.data.reshape(-1))):
+            raise InputError(
+                f"{path} seems to hold {floats} values, and a dump holds whole words; save them as "
+                f"integers or as a .npy array, or insist with --beat-bytes {wire.beat_bytes}"
+            )
+        with naming(path):
+            padding = find_padding(beats.data, wire, beat_bytes)
+    if padding:
+        beats = read_beats(path, padding.stored)
+        notes += [f"each beat is padded to {padding.stored} bytes"] * (beat_bytes is None)
+        if indexed:  # Frames are found from the positions, before any chunk is read.
+            with naming(path):
+                beats, padding = replace(beats, data=padding.remove(beats.data)), None
+    data, flagged = beats.data, beats.user is not None
+    if beats.last is not None and not indexed:
+        users = np.zeros(len(data), np.int64) if beats.user is None else beats.user
+        data, status, notes = _framed(path, data, beats.last, users, words)
+        return Dump(path, wire, data, wire.frame_edges(data), status, flagged, notes)
     with naming(path):
-        edges = wire.frame_edges(beats)
+        edges = wire.frame_edges(data)
+    size = data.shape[1]
     if not edges[-1]:
         raise InputError(f"{path} holds no whole frame of {words} beats of {size} bytes")
-    notes = []
-    if (spare := len(octets) - edges[-1] * size) and indexed:
+    if (spare := (len(data) - edges[-1]) * size + beats.spare) and indexed:
         notes.append(f"the dump is cut short: its last {spare} bytes were left out")
     elif spare:
         notes.append(
             f"the last {spare} bytes are less than a frame of {words * size}, and were left out: "
             "the dump is cut short, or is not from this design and number of channels"
         )
-    status = users[np.subtract(edges[1:], 1)] if indexed and users is not None else None
-    return Dump(path, wire, beats, edges, status, notes)
-
-
-def _read_text(path: Path, beat: int) -> tuple[Bytes, IntArray | None, IntArray]:
-    """Bytes, `tlast` and `tuser`. A heading may name the columns, as a logic analyser's does."""
-    text = path.read_text(encoding="utf-8-sig", errors="replace").lower()
-    base = 10 if re.search(r"(?m)(^|[\s,;])-\d", text) else 16
-    columns = {name: i for i, name in enumerate(_SIGNALS[:3])}
-    octets, marks = bytearray(), []
-    for number, line in enumerate(text.splitlines(), start=1):
-        cells = [cell.strip(' "') for cell in re.split(r"[,;\t]", line.strip())]
-        cells = cells if len(cells) > 1 else line.split()
-        if not any(cells) or cells[0].startswith(("#", "//", "radix")):
-            continue
-        if "tdata" in line:
-            columns = {name: i for name in _SIGNALS for i, cell in enumerate(cells) if name in cell}
-            continue
-        try:
-            beat_of = {name: int(cells[i], base) for name, i in columns.items() if i < len(cells)}
-            if beat_of.get("tvalid", 1) and beat_of.get("tready", 1):
-                octets += beat_of["tdata"].to_bytes(beat, "little", signed=beat_of["tdata"] < 0)
-                marks.append((beat_of.get("tlast", -1), beat_of.get("tuser", 0)))
-        except (ValueError, KeyError, OverflowError):
-            raise InputError(
-                f'line {number} of {path} is "{line[:40]}", not a {beat}-byte tdata in hex with '
-                "an optional tlast and tuser; check the design and the number of channels"
-            ) from None
-    lasts, users = np.array(marks, np.int64).reshape(-1, 2).T
-    return np.frombuffer(octets, np.uint8), lasts if (lasts >= 0).any() else None, users
+    status = np.zeros(0, np.int64) if beats.user is None else beats.user[np.subtract(edges[1:], 1)]
+    return Dump(path, wire, data, edges, status, flagged, notes, padding)
 
 
 def _framed(
-    path: Path, beats: Bytes, lasts: IntArray, users: IntArray, words: int
+    path: Path, beats: Bytes, lasts: BoolArray, users: IntArray, words: int
 ) -> tuple[Bytes, IntArray, list[str]]:
     """Keep the frames that `tlast` ends at the right length, and flag each that follows a loss."""
-    ends = np.flatnonzero(lasts > 0) + 1
+    ends = np.flatnonzero(lasts) + 1
     lengths = np.diff(ends, prepend=0)
     whole = lengths == words
     if not whole.any():

@@ -1,90 +1,86 @@
 """One thin reader for each kind of file. Large arrays stay on disk where the format allows."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sparserx.flow.io.csv_table import read_table
+from sparserx.flow.io import sigmf_file
+from sparserx.flow.io.contents import Contents, Lazy, choose_variable
+from sparserx.flow.io.csv_table import read_matrix, read_table
 from sparserx.flow.io.files import reading
+from sparserx.flow.io.raw import read_raw
 from sparserx.flow.io.recording import Recording, open_audio, open_sigmf
+from sparserx.flow.io.timing import Rate
 from sparserx.model.arrays import FloatArray
 from sparserx.model.design.adc import Layout
 from sparserx.model.errors import InputError
 
 __all__ = [
-    "Contents",
-    "choose_variable",
+    "ARRAY_SUFFIXES",
     "is_self_describing",
-    "listing",
     "open_recording",
     "read_array",
     "read_file",
     "read_pulse",
-    "shape_text",
 ]
 
 _AUDIO = (".wav", ".flac", ".aif", ".aiff", ".ogg")
-_SIGMF = (".sigmf-meta", ".sigmf-data", ".sigmf")
+_TABLES = (".csv", ".tsv", ".txt", ".lvm")
+_HDF5 = (".h5", ".hdf5", ".hdf")
+ARRAY_SUFFIXES = (".npy", ".npz", ".mat", *_HDF5)
 
 
-@dataclass(frozen=True)
-class Contents:
-    variables: dict[str, Any]
-    """Numeric arrays, memory maps or HDF5 data sets. A file with one array calls it "data"."""
-    time_axis: int | None = None
-    """Where the format or the file says so."""
-    sample_rate: float | None = None
-    notes: dict[str, str] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, name: str, value: Any) -> "Contents":
-        """The numeric arrays in an array, or in nested dictionaries and lists."""
-        return cls(dict(_numeric(name, value)))
-
-    def named(self, names: set[str], size: int) -> dict[str, Any]:
-        """Flat copies of the variables of this size whose own name, in lower case, is listed."""
-        return {
-            name: np.ravel(values)
-            for name, values in self.variables.items()
-            if values.size == size and name.replace("/", ".").split(".")[-1].lower() in names
-        }
+def _suffix(path: Path) -> str | None:
+    return next((suffix for suffix in _READERS if path.name.lower().endswith(suffix)), None)
 
 
 def is_self_describing(path: Path) -> bool:
-    return path.suffix.lower() in _READERS
+    return _suffix(path) is not None
 
 
-def read_file(path: Path, layout: Layout | None = None) -> Contents:
-    """What a file holds. It is raw binary if `layout` has a `dtype`."""
+def _check_file(path: Path) -> None:
     if not path.is_file():
         raise InputError(f"{path} is a folder" if path.is_dir() else f"{path} does not exist")
     if not path.stat().st_size:
         raise InputError(f"{path} is empty")
-    if layout and layout.dtype:
-        return _raw(path, layout)
-    if not is_self_describing(path):
+
+
+def read_file(path: Path, layout: Layout | None = None) -> Contents:
+    """What a file holds. It is raw binary if `layout` has a `dtype`."""
+    _check_file(path)
+    layout, suffix = layout or Layout(), _suffix(path)
+    if layout.dtype:
+        return read_raw(path, layout)
+    if suffix is None:
         raise InputError(
             f"{path} is not one of {', '.join(_READERS)}; for raw binary, give dtype, "
             "frame_length and header_bytes"
         )
-    kind, reader = _READERS[path.suffix.lower()]
+    kind, reader = _READERS[suffix]
     with reading(path, kind):
-        return reader(path)
+        return reader(path, layout)
 
 
 def read_array(path: Path | str, variable: str | None = None) -> FloatArray:
-    """A file's array, such as a matrix, as float64 or complex128."""
-    contents = read_file(Path(path))
-    values = np.asarray(contents.variables[choose_variable(Path(path), contents, variable)])
+    """A file's array as it stands, such as a matrix, in float64 or complex128."""
+    path = Path(path)
+    if _suffix(path) not in _TABLES:
+        return _chosen(path, read_file(path), variable)
+    _check_file(path)
+    with reading(path, "CSV"):
+        return _chosen(path, Contents.of("data", read_matrix(path)), variable)
+
+
+def _chosen(path: Path, contents: Contents, variable: str | None) -> FloatArray:
+    values = np.asarray(contents[choose_variable(path, contents, variable)])
     return values.astype(np.result_type(values, np.float64))
 
 
 def read_pulse(path: Path | str) -> FloatArray:
-    """(samples,), from a file of one row or one column."""
-    pulse = np.atleast_1d(read_array(path).squeeze())
+    """(samples,), from a file of one row or one column, which may have times beside it."""
+    pulse = np.atleast_1d(_chosen(Path(path), read_file(Path(path)), None).squeeze())
     if pulse.ndim != 1:
         raise InputError(f"{path} has shape {pulse.shape}; a pulse is one row or one column")
     if not np.isfinite(pulse).all():
@@ -96,129 +92,75 @@ def read_pulse(path: Path | str) -> FloatArray:
 
 def open_recording(path: Path, variable: str | None = None) -> Recording:
     """A continuous recording. Audio, SigMF and `.npy` files stay on disk; others are read whole."""
-    suffix = path.suffix.lower() if path.is_file() else ""
+    suffix = _suffix(path) if path.is_file() else None
     if suffix in _AUDIO:
         return open_audio(path)
-    if suffix.startswith(".sigmf"):
-        return open_sigmf(path)
+    if suffix in sigmf_file.SUFFIXES:
+        recording = open_sigmf(path)
+        recording.check_continuous()
+        return recording
     contents = read_file(path)
-    values = np.asarray(contents.variables[choose_variable(path, contents, variable)])
+    values = np.asarray(contents[choose_variable(path, contents, variable)])
     if values.ndim not in (1, 2):
         raise InputError(f"{path} has shape {values.shape}; a recording is (samples, channels)")
-    axis = int(np.argmax(values.shape)) if contents.time_axis is None else contents.time_axis
+    axis = int(np.argmax(values.shape))
     values = np.moveaxis(values, axis, 0).reshape(values.shape[axis], -1)
     (samples, channels), iq = values.shape, np.iscomplexobj(values)
-    return Recording(path, "array", samples, channels, iq, contents.sample_rate, values.__getitem__)
+    rate = contents.rates[axis].hertz if axis in contents.rates else None
+    return Recording(path, "array", samples, channels, iq, rate, values.__getitem__)
 
 
-def shape_text(array: Any) -> str:
-    """Such as "40 x 96"."""
-    return " x ".join(map(str, array.shape)) or "1"
-
-
-def listing(variables: dict[str, Any]) -> str:
-    """Names and shapes, largest first, for a message."""
-    names = sorted(variables, key=lambda name: -variables[name].size)
-    shown = [f"{n} ({shape_text(variables[n])})" for n in names[:12]]
-    return ", ".join(shown + ["..."] * (len(names) > 12))
-
-
-def choose_variable(path: Path, contents: Contents, name: str | None) -> str:
-    """The named variable, or the only one large enough to be the data."""
-    variables = contents.variables
-    if not variables:
-        raise InputError(f"{path} holds no array of numbers")
-    if name is not None:
-        for spelling in (name, name.strip("/"), name.replace(".", "/"), name.replace("/", ".")):
-            if spelling in variables:
-                return spelling
-        raise InputError(f'{path} has no variable "{name}"; it has {listing(variables)}')
-    largest = max(variables.values(), key=lambda values: values.size)
-    # Times, element numbers and settings lie beside the data. They are rows, or very small.
-    rivals = {
-        name: values
-        for name, values in variables.items()
-        if values.size > largest.size / 2 or sum(size >= 16 for size in values.shape) > 1
-    }
-    if len(rivals) > 1:
-        raise InputError(f"{path} holds several arrays; set variable to one of {listing(rivals)}")
-    return next(iter(rivals))
-
-
-def _npy(path: Path) -> Contents:
+def _npy(path: Path, _: Layout) -> Contents:
     return Contents.of("data", np.lib.format.open_memmap(path, mode="r"))
 
 
-def _npz(path: Path) -> Contents:
+def _npz(path: Path, _: Layout) -> Contents:
     with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
         return Contents.of("", dict(archive))
 
 
-def _matlab(path: Path) -> Contents:
-    from pymatreader import read_mat
+def _matlab(path: Path, _: Layout) -> Contents:
+    from sparserx.flow.io.hdf5 import read_matlab
 
-    return Contents.of("", read_mat(path))
-
-
-def _hdf5(path: Path) -> Contents:
-    import h5py
-
-    file, names = h5py.File(path, "r"), list[str]()
-    file.visit(names.append)
-    sets = {name: file[name] for name in names if isinstance(file[name], h5py.Dataset)}
-    return Contents({n: s for n, s in sets.items() if s.dtype.kind in "iufc" and s.size})
+    return read_matlab(path)
 
 
-def _csv(path: Path) -> Contents:
-    table = read_table(path)
-    return Contents({"data": table.values}, table.time_axis, table.sample_rate, table.notes)
+def _hdf5(path: Path, _: Layout) -> Contents:
+    from sparserx.flow.io.hdf5 import read_hdf5
+
+    return read_hdf5(path)
 
 
-def _whole(recording: Recording) -> Contents:
-    return Contents({"data": recording.stored(slice(0, recording.samples))}, 0, recording.rate)
+def _recorded(recording: Recording, layout: Layout) -> Contents:
+    """(samples, channels), or (traces, samples) if the recorder paused between equal bursts."""
+    if not recording.samples:
+        raise InputError(f"{recording.path} holds no samples")
+    rates = dict.fromkeys([0, 1], Rate(recording.rate, "the file")) if recording.rate else {}
+    length, *others = np.diff([0, *recording.gaps, recording.samples]).tolist()
+    if len(others) >= 3 and set(others) == {length} and layout.period in (None, length):
+        bursts = recording.stored(slice(None)).reshape(-1, length, recording.channels)
+        notes = {"segments": f"the {length} samples between gaps make a trace"}
+        return Contents({"data": bursts.swapaxes(1, 2).reshape(-1, length)}, 1, rates, notes)
+    recording.check_continuous()
+    mono = recording.channels == 1
+
+    def read(index: tuple[Any, ...]) -> FloatArray:
+        values = recording.stored(index[0])
+        return values[:, 0] if mono else values[(slice(None), *index[1:])]
+
+    shape = (recording.samples,) if mono else (recording.samples, recording.channels)
+    dtype = recording.stored(slice(0, 1)).dtype
+    return Contents({"data": Lazy(shape, dtype, read)}, 0, rates)
 
 
-def _raw(path: Path, layout: Layout) -> Contents:
-    dtype, parts = np.dtype(layout.dtype), 2 if layout.iq else 1
-    if not (layout.frame_length or layout.period):
-        raise InputError(f"{path} is read as raw binary, so give frame_length (or period) too")
-    row = (layout.frame_length or 1) * parts
-    rows, spare = divmod(path.stat().st_size - layout.header_bytes, row * dtype.itemsize)
-    if rows < 1 or spare:
-        raise InputError(
-            f"after {layout.header_bytes} header bytes, {path} holds {max(rows, 0)} rows of {row} "
-            f"{layout.dtype} values and {spare} bytes more; check dtype, frame_length and "
-            "header_bytes"
-        )
-    values = np.memmap(path, dtype, "r", layout.header_bytes, (rows, row))
-    if layout.frame_length:
-        return Contents({"data": values}, time_axis=1)
-    return Contents({"data": values.reshape(-1)}, time_axis=0)
-
-
-def _numeric(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """The numeric arrays within nested structs and cells. Cells of equal traces make one array."""
-    if isinstance(value, dict):
-        for key, member in value.items():
-            if not key.startswith("__"):
-                yield from _numeric(f"{name}.{key}" if name else key, member)
-    elif isinstance(value, list | tuple) or getattr(value, "dtype", None) == np.dtype(object):
-        cells = [pair for i, cell in enumerate(value) for pair in _numeric(f"{name}[{i}]", cell)]
-        whole = [key for key, _ in cells] == [f"{name}[{i}]" for i in range(len(value))]
-        if whole and len({cell.shape for _, cell in cells}) == 1 and cells[0][1].ndim <= 1:
-            yield name, np.stack([cell for _, cell in cells])
-        else:
-            yield from cells
-    elif (array := np.asanyarray(value)).dtype.kind in "iufc" and array.size:
-        yield name, array
-
-
-_READERS: dict[str, tuple[str, Callable[[Path], Contents]]] = {
+_READERS: dict[str, tuple[str, Callable[[Path, Layout], Contents]]] = {
     ".npy": ("a NumPy array", _npy),
     ".npz": ("a NumPy archive", _npz),
     ".mat": ("a MATLAB file", _matlab),
-    **dict.fromkeys([".h5", ".hdf5"], ("HDF5", _hdf5)),
-    **dict.fromkeys([".csv", ".tsv", ".txt"], ("CSV", _csv)),
-    ".wav": ("WAV", lambda path: _whole(open_audio(path))),
-    **dict.fromkeys(_SIGMF, ("SigMF", lambda path: _whole(open_sigmf(path)))),
+    **dict.fromkeys(_HDF5, ("HDF5", _hdf5)),
+    **dict.fromkeys(_TABLES, ("CSV", read_table)),
+    **dict.fromkeys(_AUDIO, ("audio", lambda path, layout: _recorded(open_audio(path), layout))),
+    **dict.fromkeys(
+        sigmf_file.SUFFIXES, ("SigMF", lambda path, layout: _recorded(open_sigmf(path), layout))
+    ),
 }

@@ -1,5 +1,6 @@
 """The spec's `[capture]` section, and the traces that it selects for training and scoring."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,12 +8,12 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, field_validator
 
-from sparserx.flow.io.formats import Contents, listing
+from sparserx.flow.io.contents import Contents, listing
 from sparserx.model.arrays import IntArray
 from sparserx.model.design.adc import Layout
 from sparserx.model.errors import InputError
 
-__all__ = ["CaptureOptions", "Selection", "split_traces"]
+__all__ = ["CaptureOptions", "Selection", "data_folder", "locate", "split_traces"]
 
 LEAST_TRAINING = 4
 _DEFAULT_SHARE = 0.2
@@ -49,6 +50,30 @@ class CaptureOptions(Layout):
     @property
     def layout(self) -> Layout:
         return Layout(**{name: getattr(self, name) for name in Layout.model_fields})
+
+
+def data_folder() -> Path | None:
+    """The folder that `SPARSERX_DATA` names."""
+    name = os.environ.get("SPARSERX_DATA")
+    return Path(name).resolve() if name and Path(name).is_dir() else None
+
+
+def locate(path: Path, folder: Path = Path()) -> Path:
+    """A capture's `path`, from `folder`.
+
+    A bare file name that is not there is looked for in `SPARSERX_DATA` and its subfolders, so that
+    the examples run unedited. A path with a folder in it means that very file.
+    """
+    data = data_folder()
+    if data is None or len(path.parts) != 1 or (folder / path).exists():
+        return folder / path
+    found = [place / path for place in (data, *sorted(data.iterdir())) if (place / path).is_file()]
+    if len(found) > 1:
+        raise InputError(
+            f"{folder / path} does not exist, and SPARSERX_DATA holds {len(found)} files of that "
+            f"name ({', '.join(str(file.relative_to(data)) for file in found)}); give one's path"
+        )
+    return found[0] if found else folder / path
 
 
 def split_traces(

@@ -1,6 +1,7 @@
 """Continuous recordings, read a piece at a time and written back in the same kind of file."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -10,7 +11,9 @@ from typing import Any, Literal
 import numpy as np
 
 from sparserx.flow.io.files import array_writer, reading, replacing
+from sparserx.flow.io.sigmf_file import read_sigmf
 from sparserx.model.arrays import FloatArray
+from sparserx.model.errors import InputError
 
 __all__ = ["Recording", "open_audio", "open_sigmf"]
 
@@ -31,12 +34,21 @@ class Recording:
     iq: bool
     rate: float | None
     stored: Callable[[slice], FloatArray]
-    """Reads some samples as the file holds them: (samples, channels), or (samples,) if mono."""
+    """Reads some samples as the file holds them: (samples, channels)."""
     full_scale: float = 1
     zero: complex = 0
     """The stored value of silence, which is mid-scale for unsigned words."""
     captures: Sequence[dict[str, Any]] = ()
     """SigMF's record of when, and at what frequency, each stretch was taken."""
+    gaps: Sequence[int] = ()
+    """The samples before which some are missing."""
+
+    def check_continuous(self) -> None:
+        if self.gaps:
+            raise InputError(
+                f"core:global_index in {self.path} shows a gap before sample {self.gaps[0]}, and "
+                "nothing is read across a gap; save the stretches between gaps as separate files"
+            )
 
     @property
     def suffix(self) -> str:
@@ -61,12 +73,15 @@ def open_audio(path: Path) -> Recording:
 
     with reading(path, "audio"):
         info = soundfile.info(path)
+        _check_wav_length(path)
     bits = int(info.subtype[4:].lstrip("US")) if info.subtype.startswith("PCM_") else None
 
     def stored(part: slice) -> FloatArray:
         with reading(path, "audio"):
             dtype = "int32" if bits else "float64"
-            values, _ = soundfile.read(path, start=part.start, stop=part.stop, dtype=dtype)
+            values, _ = soundfile.read(
+                path, start=part.start or 0, stop=part.stop, dtype=dtype, always_2d=True
+            )
         # The library puts every word length at the top of an int32.
         return values >> (32 - bits) if bits else values
 
@@ -76,28 +91,48 @@ def open_audio(path: Path) -> Recording:
     )
 
 
+def _check_wav_length(path: Path) -> None:
+    """A recorder that is cut off leaves a short length in the header, which libsndfile believes."""
+    total = path.stat().st_size
+    with path.open("rb") as file:
+        form = file.read(12)[:4]
+        if form not in (b"RIFF", b"RIFX"):
+            return
+        order: Literal["little", "big"] = "little" if form == b"RIFF" else "big"
+        while len(header := file.read(8)) == 8 and header[:4] != b"data":
+            size = int.from_bytes(header[4:], order)
+            file.seek(size + size % 2, 1)
+        start, size = file.tell(), int.from_bytes(header[4:], order)
+        file.seek(size, 1)
+        after = file.read(9)
+    after = after[1:] if size % 2 and after[:1] == b"\0" else after[:8]
+    fits = int.from_bytes(after[4:], order) <= total - start - size
+    if len(after) == 8 and not re.match(rb"ID3|TAG|[\w ]{4}" if fits else rb"ID3|TAG", after):
+        raise InputError(
+            f"the header of {path} gives {size} bytes of samples, but {total - start} follow it, "
+            "as when a recorder is cut off; repair its length field, or read it as raw binary "
+            f"with dtype and header_bytes = {start}"
+        )
+
+
 def open_sigmf(path: Path) -> Recording:
     """From its metadata, its data or its archive."""
-    import sigmf
-
     with reading(path, "SigMF"):
-        file = sigmf.fromfile(str(path), autoscale=False)
-        samples, word = (
-            len(file),
-            sigmf.sigmffile.dtype_info(file.get_global_field("core:datatype")),
-        )
-    iq, scale = word["is_complex"], 2 ** (8 * word["component_size"] - 1)
+        file = read_sigmf(path)
+        rate = float(file.fields.get("core:sample_rate", 0))
+    scale = 2 ** (8 * file.word.itemsize - 1)
     return Recording(
         path,
         "sigmf",
-        samples,
-        file.num_channels,
-        iq,
-        rate=file.get_global_field("core:sample_rate"),
-        stored=lambda part: np.asarray(file[part], np.complex64 if iq else np.float32),
-        full_scale=scale if word["is_fixedpoint"] else 1,
-        zero=scale * (1 + 1j if iq else 1) if word["is_unsigned"] else 0,
-        captures=[{key: each[key] for key in _KEPT if key in each} for each in file.get_captures()],
+        int(file.edges[-1]),
+        file.channels,
+        file.iq,
+        rate=rate if 0 < rate < np.inf else None,
+        stored=file.read,
+        full_scale=1 if file.word.kind == "f" else scale,
+        zero=scale * (1 + 1j if file.iq else 1) if file.word.kind == "u" else 0,
+        captures=[{key: each[key] for key in _KEPT if key in each} for each in file.captures],
+        gaps=file.gaps,
     )
 
 

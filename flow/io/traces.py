@@ -2,24 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sparserx.flow.io.csv_table import even_step
+from sparserx.flow.io.axes import find_time_axis
+from sparserx.flow.io.contents import Contents, Lazy, choose_variable
 from sparserx.flow.io.files import chunk_slices
-from sparserx.flow.io.formats import Contents, choose_variable, shape_text
 from sparserx.model.arrays import FloatArray, IntArray
 from sparserx.model.design.adc import Layout
 from sparserx.model.errors import InputError
 
-__all__ = ["Traces", "find_traces", "time_vector"]
+__all__ = ["Traces", "find_traces"]
 
 _CHUNK_SAMPLES = 1 << 20
-_SHORTEST = 16
-"""An axis shorter than this counts channels or parts."""
-_TIME_NAMES = {"t", "time", "times", "time_s", "time_axis", "timebase", "time_vector"}
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Traces:
     """With the variable and time axis that were used."""
     inferred: dict[str, str]
     _rows: Callable[[int, int], FloatArray]
-    _array: Any
+    _source: Any
 
     def chunks(self, gate: tuple[int, int] | None = None) -> Iterator[tuple[int, FloatArray]]:
         """Each run of gated traces, after the number of its first. A NaN or infinity is refused."""
@@ -43,7 +41,7 @@ class Traces:
                 f"the gate ends at sample {last}, but the traces in {self.path} have "
                 f"{self.samples}; check gate and time_axis"
             )
-        for rows in chunk_slices(self.count, self.samples, _CHUNK_SAMPLES, source=self._array):
+        for rows in chunk_slices(self.count, self.samples, _CHUNK_SAMPLES, source=self._source):
             start, values = rows.start, self._rows(rows.start, rows.stop)[:, first:last]
             if values.dtype.kind in "fc" and not np.isfinite(values).all():
                 frame, sample = np.argwhere(~np.isfinite(values))[0]
@@ -72,7 +70,7 @@ def find_traces(
 ) -> Traces:
     """Infer what `layout` leaves out. `lengths` are those a trace may have, likeliest first."""
     name = choose_variable(path, contents, layout.variable)
-    array, inferred = contents.variables[name], dict(contents.notes)
+    array, inferred = contents[name], dict(contents.notes)
     if layout.variable is None and len(contents.variables) > 1:
         inferred["variable"] = name
     if not array.ndim:
@@ -84,132 +82,103 @@ def find_traces(
         known = (i for n in lengths for i in reversed(range(array.ndim)) if array.shape[i] == n)
         axis = next(known, None)
     if axis is None:
-        axis, reason = _find_time_axis(path, contents, array)
+        axis, reason = find_time_axis(path, contents, array)
         if array.ndim > 1:
             inferred["time axis"] = f"{axis}, {reason}"
     layout = layout.replace(variable=name, time_axis=axis % array.ndim)
-    if layout.iq:
-        array, axis = _paired(path, array, axis % array.ndim)
-    count, samples, rows = _rows(array, axis % array.ndim)
-    if layout.period is not None:
-        count, samples, rows = _cut(path, rows(0, count), layout.period, layout)
-    return Traces(path, count, samples, layout, inferred, rows, array)
+    rows = _Rows.of(path, array, axis % array.ndim, layout.iq)
+    source = array.base if isinstance(array, Lazy) else array
+    if layout.period is None:
+        return Traces(path, rows.count, rows.samples, layout, inferred, rows.read, source)
+    count, read = _cut(path, rows, layout.period, layout)
+    return Traces(path, count, int(layout.period), layout, inferred, read, source)
 
 
-def _paired(path: Path, array: Any, axis: int) -> tuple[Any, int]:
-    """Join I and Q: the two entries of the last axis of length 2, or else neighbours in time."""
-    if array.dtype.kind == "c":
-        return array, axis
-    values = np.moveaxis(np.asarray(array), axis, -1)
-    pairs = [i for i in range(values.ndim - 1) if values.shape[i] == 2]
-    if pairs:
-        i, q = np.moveaxis(values, pairs[-1], 0)
-    elif values.shape[-1] % 2 == 0:
-        i, q = values[..., 0::2], values[..., 1::2]
-    else:
-        raise InputError(
-            f"iq is set, but the values of shape {array.shape} in {path} do not pair up"
-        )
-    return i + np.complex64(1j) * q, i.ndim - 1
+@dataclass(frozen=True)
+class _Rows:
+    """An array of any shape as rows along its time axis. Only what is asked for is read."""
+
+    array: Any
+    axis: int
+    parts_axis: int | None
+    """The axis of length 2 that holds I and Q."""
+    interleaved: bool
+    """Whether I and Q are neighbours in time instead."""
+
+    @classmethod
+    def of(cls, path: Path, array: Any, axis: int, iq: bool) -> "_Rows":
+        if not iq or array.dtype.kind == "c":
+            return cls(array, axis, None, False)
+        pairs = [i for i, size in enumerate(array.shape) if size == 2 and i != axis]
+        if not pairs and array.shape[axis] % 2:
+            raise InputError(
+                f"iq is set, but the values of shape {array.shape} in {path} do not pair up"
+            )
+        return cls(array, axis, max(pairs, default=None), not pairs)
+
+    @property
+    def samples(self) -> int:
+        return self.array.shape[self.axis] // (1 + self.interleaved)
+
+    @property
+    def count(self) -> int:
+        return prod(self.array.shape[axis] for axis in self._counting)
+
+    @property
+    def _counting(self) -> list[int]:
+        return [i for i in range(self.array.ndim) if i not in (self.axis, self.parts_axis)]
+
+    def read(self, start: int, stop: int, span: tuple[int, int] | None = None) -> FloatArray:
+        """(rows, samples): these rows, whole or within a `span` of samples."""
+        index = [slice(None)] * self.array.ndim
+        if span:
+            index[self.axis] = slice(*(end * (1 + self.interleaved) for end in span))
+        values = self._block(index, self._counting, start, stop)
+        if self.interleaved:
+            return values[:, 0::2] + np.complex64(1j) * values[:, 1::2]
+        if self.parts_axis is None:
+            return values
+        return values[:, 0] + np.complex64(1j) * values[:, 1]
+
+    def _block(self, index: list[slice], axes: list[int], start: int, stop: int) -> FloatArray:
+        """Rows of the part of the array at `index`, whose `axes` are still whole."""
+        inner = prod(self.array.shape[axis] for axis in axes[1:])
+        first, last = start // inner, -(-stop // inner)
+
+        def narrowed(low: int, high: int) -> list[slice]:
+            return [slice(low, high) if [i] == axes[:1] else part for i, part in enumerate(index)]
+
+        if inner > stop - start:  # Whole steps of this axis would be far more than is wanted.
+            ends = [
+                (n, max(start - n * inner, 0), min(stop - n * inner, inner))
+                for n in range(first, last)
+            ]
+            pieces = [self._block(narrowed(n, n + 1), axes[1:], low, high) for n, low, high in ends]
+            return np.concatenate(pieces)
+        kept = [self.axis] if self.parts_axis is None else [self.parts_axis, self.axis]
+        values = np.asarray(self.array[tuple(narrowed(first, last))])
+        values = values.transpose(self._counting + kept)
+        values = values.reshape(-1, *values.shape[-len(kept) :])
+        return values[start - first * inner : stop - first * inner]
 
 
-_Rows = tuple[int, int, Callable[[int, int], FloatArray]]
-
-
-def _rows(array: Any, axis: int) -> _Rows:
-    samples = array.shape[axis]
-    if array.ndim != 2:
-        array, axis = np.moveaxis(np.asarray(array), axis, -1).reshape(-1, samples), 1
-
-    def read(start: int, stop: int) -> FloatArray:
-        return np.asarray(array[start:stop] if axis else array[:, start:stop].T)
-
-    return array.shape[1 - axis], samples, read
-
-
-def _cut(path: Path, channels: FloatArray, period: float, layout: Layout) -> _Rows:
-    """Cut (channels, time) by the period. The traces of one period follow each other."""
-    if layout.channel is not None:
-        if layout.channel >= len(channels):
-            raise InputError(f"channel is {layout.channel}, but {path} has {len(channels)}, from 0")
-        channels = channels[layout.channel : layout.channel + 1]
+def _cut(
+    path: Path, rows: _Rows, period: float, layout: Layout
+) -> tuple[int, Callable[[int, int], FloatArray]]:
+    """Cut each row, a channel, by the period. The traces of one period follow each other."""
+    if layout.channel is not None and layout.channel >= rows.count:
+        raise InputError(f"channel is {layout.channel}, but {path} has {rows.count}, from 0")
+    first, channels = (0, rows.count) if layout.channel is None else (layout.channel, 1)
     samples = int(period)
-    periods = int((channels.shape[1] - layout.start - samples + 0.49) // period) + 1
+    periods = int((rows.samples - layout.start - samples + 0.49) // period) + 1
     if periods < 1:
-        raise InputError(
-            f"{path} has {channels.shape[1]} samples, less than a period of {period:g}"
-        )
-    windows = np.lib.stride_tricks.sliding_window_view(channels, samples, axis=1)
+        raise InputError(f"{path} has {rows.samples} samples, less than a period of {period:g}")
 
     def read(start: int, stop: int) -> FloatArray:
-        which, channel = np.divmod(np.arange(start, stop), len(channels))
-        return windows[channel, layout.start + np.rint(which * period).astype(int)]
+        which, channel = np.divmod(np.arange(start, stop), channels)
+        starts = layout.start + np.rint(which * period).astype(int)
+        span = rows.read(first, first + channels, (int(starts[0]), int(starts[-1]) + samples))
+        windows = np.lib.stride_tricks.sliding_window_view(span, samples, axis=1)
+        return windows[channel, starts - starts[0]]
 
-    return periods * len(channels), samples, read
-
-
-def time_vector(contents: Contents, length: int) -> tuple[str, float] | None:
-    """The name and step of a variable that lists this many evenly spaced times."""
-    for name, values in contents.named(_TIME_NAMES, length).items():
-        if step := even_step(values):
-            return name, step
-    return None
-
-
-def _find_time_axis(path: Path, contents: Contents, array: Any) -> tuple[int, str]:
-    """The time axis and the reason for it. Where the evidence is divided, the user is asked."""
-    shape = array.shape
-    axes = [axis for axis, size in enumerate(shape) if size >= min(_SHORTEST, max(shape))]
-    if contents.time_axis is not None:
-        return contents.time_axis, "as the file says"
-    if len(axes) == 1:
-        return axes[0], "the only long one"
-    timed = [(axis, found[0]) for axis in axes if (found := time_vector(contents, shape[axis]))]
-    if len(timed) == 1:
-        return timed[0][0], f"as long as {timed[0][1]}"
-    if len({shape[axis] for axis in axes}) > 1 and not timed:
-        votes = {axis: _votes(array, axis, axes[-1]) for axis in axes[:-1]}
-        rivals = [axis for axis in votes if max(votes[axis]) > 0 and axis == 0]
-        # NumPy files are (frames, samples) by this product's own convention.
-        by_convention = path.suffix.lower() == ".npy"
-        if not rivals or (by_convention and min(votes[0]) < 0):
-            return axes[-1], "the last, and nothing suggests another"
-        if min(votes[0]) >= 0 and not by_convention:
-            return 0, "the samples look like echoes along it"
-    choices = " or ".join(f"{axis} ({shape[axis]} samples a trace)" for axis in axes)
-    raise InputError(
-        f"it is not clear which axis of the {shape_text(array)} array in {path} is time; "
-        f"set time_axis to {choices}"
-    )
-
-
-def _votes(array: Any, axis: int, last: int) -> tuple[int, int]:
-    """Two tests, each 1 for `axis`, -1 for the last axis, or 0.
-
-    A pulse makes samples predictable along time, and echoes make their power vary along it.
-    """
-    corner = tuple(slice(1024) if i in (axis, last) else 0 for i in range(array.ndim))
-    plane = np.nan_to_num(np.asarray(array[corner]).real.astype(float), posinf=0, neginf=0)
-    plane = plane - np.median(plane)
-    down, across = _prediction_db(plane.T), _prediction_db(plane)
-    smooth = int(down > across + 3) - int(across > down + 3)
-    down_spread, across_spread = _spread(plane.T), _spread(plane)
-    uneven = int(down > 3 and down_spread > 2 * across_spread) - int(
-        across_spread > 2 * down_spread
-    )
-    return smooth, uneven
-
-
-def _prediction_db(rows: FloatArray) -> float:
-    """How well four samples predict the next, once what all rows or all columns share is gone."""
-    rows = rows - rows.mean(axis=0)
-    rows = (rows - rows.mean(axis=1, keepdims=True))[:: len(rows) // 100 + 1]
-    runs = np.lib.stride_tricks.sliding_window_view(rows, 5, axis=1).reshape(-1, 5)
-    miss = runs[:, 4] - runs[:, :4] @ np.linalg.lstsq(runs[:, :4], runs[:, 4])[0]
-    return float(10 * np.log10((runs[:, 4].var() + 1e-300) / (miss.var() + 1e-300)))
-
-
-def _spread(rows: FloatArray) -> float:
-    """The level of the loud columns over that of the quiet ones."""
-    quiet, loud = np.quantile(np.sqrt((rows**2).mean(axis=0)), [0.1, 0.98])
-    return float(loud / (quiet + 1e-3 * loud + 1e-300))
+    return periods * channels, read

@@ -1,23 +1,31 @@
-"""Checks a design's output words, and reads them from a `.npy` file a chunk at a time."""
+"""Checks a design's output words, and reads them from an array file a chunk at a time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sparserx.flow.io.contents import choose_variable, listing
 from sparserx.flow.io.files import chunk_slices
+from sparserx.flow.io.formats import ARRAY_SUFFIXES, read_file
 from sparserx.model.arrays import IntArray, split_parts
 from sparserx.model.design import Design
 from sparserx.model.design.arithmetic import limits
 from sparserx.model.errors import InputError
 from sparserx.model.status import Status
 
-__all__ = ["WordArray", "saturation_flags"]
+__all__ = ["WordArray", "holds_words", "saturation_flags"]
 
 _CHUNK_VALUES = 1 << 21
+
+
+def holds_words(path: Path) -> bool:
+    """Whether a file is an array of words, and not a dump of the stream."""
+    return path.suffix.lower() in ARRAY_SUFFIXES
 
 
 @dataclass
@@ -30,11 +38,11 @@ class WordArray:
 
     @property
     def frames(self) -> int:
-        return len(self._open())
+        return len(self._values)
 
     def chunks(self) -> Iterator[tuple[IntArray, IntArray]]:
         """(frames, outputs, parts) words, and each frame's `Status` as far as the words show it."""
-        values, signal = self._open(), self.design.signal
+        values, signal = self._values, self.design.signal
         # A chunk is sized for what it is decoded into.
         size = max(signal.samples, signal.positions)
         for rows in chunk_slices(len(values), size, _CHUNK_VALUES, least=256, source=values):
@@ -45,17 +53,13 @@ class WordArray:
     def _name(self) -> str:
         return str(self.source) if isinstance(self.source, Path) else "the array"
 
-    def _open(self) -> NDArray[Any]:
+    @cached_property
+    def _values(self) -> NDArray[Any]:
         """(frames, outputs), or (frames, outputs, parts)."""
-        values = self.source
-        if isinstance(values, Path):
-            try:
-                values = np.lib.format.open_memmap(values, "r")
-            except (ValueError, EOFError) as error:
-                raise InputError(f"{self._name} is damaged or cut short ({error})") from None
         outputs, parts = self.design.outputs, self.design.signal.parts
-        values = np.atleast_2d(values)
         shapes = [(outputs,), (outputs, parts)]
+        source = self.source
+        values = np.atleast_2d(_read(source, shapes) if isinstance(source, Path) else source)
         if values.dtype.kind not in "iufc" or values.shape[1:] not in shapes:
             raise InputError(
                 f"{self._name} holds {values.dtype} of shape {values.shape}, but the design's "
@@ -81,6 +85,22 @@ class WordArray:
                 f"which is not a signed {bits}-bit word; make the words with `sparserx compress`"
             )
         return values.astype(np.int64)
+
+
+def _read(path: Path, shapes: list[tuple[int, ...]]) -> NDArray[Any]:
+    """A file's one array, or of several, the one whose rows have one of these shapes."""
+    if path.suffix.lower() == ".npy":
+        try:
+            return np.lib.format.open_memmap(path, "r")
+        except (ValueError, EOFError) as error:
+            raise InputError(f"{path} is damaged or cut short ({error})") from None
+    contents = read_file(path)
+    fitting = {name: v for name, v in contents.variables.items() if v.shape[1:] in shapes}
+    if len(fitting) > 1:
+        raise InputError(
+            f"{path} holds several arrays of words, {listing(fitting)}; save one alone"
+        )
+    return np.asarray(contents[next(iter(fitting), None) or choose_variable(path, contents, None)])
 
 
 def saturation_flags(words: IntArray, bits: int) -> IntArray:

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sparserx.flow.io.contents import shape_text
 from sparserx.flow.io.files import check_output, chunk_slices, replacing
-from sparserx.flow.io.formats import open_recording, read_array, shape_text
+from sparserx.flow.io.formats import open_recording, read_array
 from sparserx.flow.io.recording import Recording
 from sparserx.flow.separate.survey import Survey, check_channels, survey
 from sparserx.model.arrays import FloatArray

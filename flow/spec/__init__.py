@@ -10,6 +10,7 @@ from pydantic import Field, field_validator, model_validator
 
 from sparserx.flow.io import CaptureOptions
 from sparserx.flow.io.files import naming
+from sparserx.flow.io.options import locate
 from sparserx.flow.spec.sources import MatrixOptions, SimulateOptions
 from sparserx.flow.spec.text import Tables, assign, parse_setting, read_toml
 from sparserx.hdl.options import HardwareOptions
@@ -155,7 +156,8 @@ def _overridden(tables: Tables, overrides: Overrides, folder: Path = Path()) -> 
                     f"{key} is {value!r}, as a backslash in double quotes starts an escape; "
                     "write a Windows path in single quotes, or with forward slashes"
                 )
-            value = (folder / Path(value).expanduser()).resolve()
+            path = Path(value).expanduser()
+            value = (locate(path, folder) if key == "capture.path" else folder / path).resolve()
         tables = assign(tables, key, value)
     return tables
 

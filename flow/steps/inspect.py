@@ -10,9 +10,10 @@ import numpy as np
 import tomli_w
 
 from sparserx.flow.io.capture import Capture, read_capture, transmit_bang
+from sparserx.flow.io.contents import Contents, shape_text
 from sparserx.flow.io.files import check_output, replacing, write_text
-from sparserx.flow.io.formats import Contents, read_file, shape_text
-from sparserx.flow.io.options import CaptureOptions
+from sparserx.flow.io.formats import read_file
+from sparserx.flow.io.options import CaptureOptions, locate
 from sparserx.flow.io.traces import Traces, find_traces
 from sparserx.model.arrays import FloatArray, join_parts, split_parts
 from sparserx.model.design.compression import MAX_SAMPLES
@@ -26,6 +27,11 @@ _OCCUPIED = 0.99
 _LISTED_VARIABLES = 8
 _SHADES = " .:-=+*#"
 _COLUMNS = 72
+_COMPRESSION = """
+[compression]
+# With no request, a capture is compressed down to its own noise. To ask for something else,
+# set `error_db` (the waveform error to reach) or `bits` (the most that a frame may take).
+"""
 
 
 @dataclass(frozen=True)
@@ -93,7 +99,7 @@ def inspect(
     """
     with explained(CaptureOptions.model_fields):
         options = CaptureOptions(
-            path=Path(path), **{k: v for k, v in keys.items() if v is not None}
+            path=locate(Path(path)), **{k: v for k, v in keys.items() if v is not None}
         )
     _check_outputs(options.path, spec, plot)
     contents = read_file(options.path, options.layout)
@@ -198,13 +204,14 @@ def _spec(
         "offset": offset,
         "sample_rate": adc.sample_rate,
     }
+    if traces.layout.variable in contents.cells:
+        keys["variable"] = traces.layout.variable
     spec = {
         "name": re.sub(r"\W+", "_", f"{path.stem[:40]}_rx", flags=re.ASCII).lstrip("_0123456789"),
         "capture": {key: value for key, value in keys.items() if value is not None},
-        "compression": {"outputs": capture.train.shape[1] // 4, "output_bits": max(adc.bits, 8)},
     }
     # The library puts each member of a list on its own line.
-    return re.sub(r"\[\n +(\S+),\n +(\S+),\n\]", r"[\1, \2]", tomli_w.dumps(spec))
+    return re.sub(r"\[\n +(\S+),\n +(\S+),\n\]", r"[\1, \2]", tomli_w.dumps(spec)) + _COMPRESSION
 
 
 def _decibels(power: FloatArray) -> FloatArray:

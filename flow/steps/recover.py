@@ -10,9 +10,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from sparserx.flow.io.dump import open_dump
+from sparserx.flow.io.dump import Radix, open_dump
 from sparserx.flow.io.files import array_writer, check_output, replacing
-from sparserx.flow.io.words import WordArray
+from sparserx.flow.io.words import WordArray, holds_words
 from sparserx.model.arrays import FloatArray, IntArray, join_parts
 from sparserx.model.decoders import Decoded, DecoderName, make_decoder
 from sparserx.model.design import Design
@@ -93,6 +93,9 @@ def recover_file(
     decoder: DecoderName = "host",
     stream: Stream = "front-end",
     channels: int = 1,
+    radix: Radix | None = None,
+    signal: str | None = None,
+    beat_bytes: int | None = None,
     progress: Progress = silent,
 ) -> RecoveredFile:
     """Like `recover`, from file to file, in memory that does not grow with the frames.
@@ -100,17 +103,21 @@ def recover_file(
     For example, `recover_file(design, "z.npy", "echoes.npy")` writes (frames, positions) echoes.
 
     Args:
-        words: a `.npy` file from `compress`, or else a raw or hex dump of the output stream.
+        words: an array such as `compress` writes, or else a raw or text dump of the output stream.
         output: a `.npy` file for the echoes, or a `.csv` file that lists them.
         waveform: a `.npy` file for the rebuilt traces.
         flags: a `.npy` file for each frame's status bits.
         stream: which block's output a dump holds. The core's is decoded already.
         channels: how many the build has. Their frames follow each other, channel 0 first.
+        radix: of a text dump's digits, where the file does not show it.
+        signal: part of the name of the stream to read, where a table holds several.
+        beat_bytes: what a raw dump takes for each beat, where that is padded.
     """
     named = {"echoes": output, "waveform": waveform, "flags": flags}
     paths = {kind: Path(path) for kind, path in named.items() if path is not None}
     _check_outputs(paths, Path(words))
-    reader, decode = _open(design, Path(words), decoder, stream, channels)
+    dumped = {"channels": channels, "radix": radix, "signal": signal, "beat_bytes": beat_bytes}
+    reader, decode = _open(design, Path(words), decoder, stream, dumped)
     frames, flagged = 0, Counter[str]()
     with ExitStack() as stack:
         writers = [_writer(stack, design, kind, path, channels) for kind, path in paths.items()]
@@ -144,26 +151,26 @@ def _check_outputs(paths: dict[str, Path], words: Path) -> None:
 
 
 def _open(
-    design: Design, path: Path, decoder: DecoderName, stream: Stream, channels: int
+    design: Design, path: Path, decoder: DecoderName, stream: Stream, dumped: dict[str, Any]
 ) -> tuple[Any, Callable[[IntArray], Decoded]]:
     """A reader of (words, status) chunks, and what turns those words into echoes."""
     core, parts = design.core, design.signal.parts
-    if stream == "front-end" and path.suffix.lower() == ".npy":
+    if stream == "front-end" and holds_words(path):
         return WordArray(design, path), make_decoder(design, decoder).decode
     if stream == "front-end":
         dump = open_dump(
-            path, words=design.outputs, word_bits=design.output_bits, parts=parts, channels=channels
+            path, words=design.outputs, word_bits=design.output_bits, parts=parts, **dumped
         )
         return dump, make_decoder(design, decoder).decode
-    if core is None or path.suffix.lower() == ".npy":
+    if core is None or holds_words(path):
         raise InputError(f"--stream {stream} takes a dump from a design that has a core")
     dump = open_dump(
         path,
         words=core.positions,
         word_bits=core.word_bits,
         parts=parts,
-        channels=channels,
         indexed=stream == "sparse-core",
+        **dumped,
     )
     return dump, lambda words: Decoded.of(join_parts(words) * core.scale)
 

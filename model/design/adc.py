@@ -1,7 +1,9 @@
 """How a capture's values map to the signed codes that the hardware receives."""
 
+from typing import Any
+
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, NonNegativeInt, field_validator, model_serializer
 
 from sparserx.model.arrays import FloatArray, IntArray, split_parts
 from sparserx.model.design.arithmetic import limits
@@ -26,6 +28,25 @@ class Layout(Record):
     frame_length: int | None = Field(default=None, ge=2)
     """Samples in each trace of a raw binary file."""
     header_bytes: int = Field(default=0, ge=0)
+    columns: tuple[NonNegativeInt, NonNegativeInt] | None = None
+    """The half-open range of a text table's columns that holds the samples."""
+    encoding: str | None = None
+    """A text table's, if it is not UTF-8."""
+
+    @model_serializer(mode="wrap")
+    def _without_unused_keys(self, serialise: Any) -> dict[str, Any]:
+        # Format 1 was released without these two, so a design that needs neither stays readable.
+        unused = {key for key in ("columns", "encoding") if getattr(self, key) is None}
+        return {key: value for key, value in serialise(self).items() if key not in unused}
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, name: str | None) -> str | None:
+        try:
+            "text".encode(name or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError('must be a text encoding such as "cp1252" or "utf-16"') from None
+        return name
 
     @field_validator("dtype")
     @classmethod

@@ -3,6 +3,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy.io import savemat
 
 import sparserx
 from sparserx.flow.frames import unseen_frames
@@ -80,6 +81,15 @@ def test_a_dump_gives_the_arrays_echoes_and_a_list_of_them(cli, sharp, tmp_path)
     rows = list(csv.DictReader((tmp_path / "echoes.csv").read_text().splitlines()))
     strongest = max(float(row["amplitude"]) for row in rows if row["frame"] == "299")
     assert strongest == pytest.approx(sharp.echoes[299].max(), rel=1e-3)
+
+
+def test_words_in_other_array_files_are_not_taken_for_raw_bytes(cli, sharp):
+    words = np.load("z.npy")
+    savemat("z.mat", {"z": words.astype(float), "fs": 1e6})
+    np.savez("z.npz", traces=np.load("y.npy"), words=words)
+    for name in "z.npy", "z.mat", "z.npz":
+        cli("recover", "design.json", name, "-o", f"{name}.npy")
+        assert np.array_equal(np.load(f"{name}.npy"), np.load("z.npy.npy"))
 
 
 def test_saturated_and_dense_frames_are_flagged(cli, sharp):

@@ -5,7 +5,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from sparserx import InputError
+from sparserx.flow.io import read_array
 from sparserx.flow.io.csv_table import read_table
+from sparserx.model.design.adc import Layout
 
 VALUES = [[0.5, -1.25, 3], [2, 0.75, -4.5], [-0.25, 8, 1], [7.5, 0, -2]]
 CLEAN = "0.5,-1.25,3\n2,0.75,-4.5\n-0.25,8,1\n7.5,0,-2\n"
@@ -18,9 +20,9 @@ def _each_line(template, text=CLEAN):
 
 @pytest.fixture
 def table(tmp_path):
-    def read(text, encoding="utf-8"):
-        (tmp_path / "table.csv").write_bytes(text.encode(encoding))
-        return read_table(tmp_path / "table.csv")
+    def read(text, saved_as="utf-8", **layout):
+        (tmp_path / "table.csv").write_bytes(text.encode(saved_as))
+        return read_table(tmp_path / "table.csv", Layout(**layout))
 
     return read
 
@@ -50,17 +52,20 @@ def table(tmp_path):
     ],
 )
 def test_the_clean_files_numbers(text, table):
-    assert_array_equal(table(text).values, VALUES)
+    assert_array_equal(table(text)["data"], VALUES)
 
 
-def test_a_heading_in_a_windows_code_page_does_no_harm(table):
-    assert_array_equal(table("Prüfung;b;c\n" + GERMAN, "cp1252").values, VALUES)
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_is_asked_for_and_then_read(encoding, table):
+    with pytest.raises(InputError, match="set encoding"):
+        table("Prüfung;b;c\n" + GERMAN, encoding)
+    assert_array_equal(table("Prüfung;b;c\n" + GERMAN, encoding, encoding=encoding)["data"], VALUES)
 
 
 def test_a_heading_of_column_numbers_is_not_a_trace(table):
     values = np.random.default_rng(0).integers(-9, 9, (5, 12))
     text = "\n".join(",".join(map(str, row)) for row in [range(12), *values])
-    assert_array_equal(table(text).values, values)
+    assert_array_equal(table(text)["data"], values)
 
 
 @pytest.mark.parametrize(
@@ -73,15 +78,15 @@ def test_a_heading_of_column_numbers_is_not_a_trace(table):
 )
 def test_a_column_of_times_gives_the_axis_and_the_rate(text, table):
     found = table(text)
-    assert (found.values.tolist(), found.time_axis, found.sample_rate) == (VALUES, 0, 1e7)
+    assert (found["data"].tolist(), found.time_axis, found.rates[0].hertz) == (VALUES, 0, 1e7)
 
 
 def test_one_column_with_decimal_commas(table):
-    assert table("0,5\n-0,25\n1\n2,05\n").values.ravel().tolist() == [0.5, -0.25, 1, 2.05]
+    assert table("0,5\n-0,25\n1\n2,05\n")["data"].ravel().tolist() == [0.5, -0.25, 1, 2.05]
 
 
 def test_complex_cells(table):
-    assert table("(1+2j),3-1i\n4+0j,-2j\n").values.tolist() == [[1 + 2j, 3 - 1j], [4, -2j]]
+    assert table("(1+2j),3-1i\n4+0j,-2j\n")["data"].tolist() == [[1 + 2j, 3 - 1j], [4, -2j]]
 
 
 @pytest.mark.parametrize(
@@ -107,3 +112,33 @@ def test_a_message_that_names_the_cause(text, cause, table):
 def test_utf16_is_named(table):
     with pytest.raises(InputError, match="UTF-16"):
         table(CLEAN, "utf-16")
+
+
+MATRIX = [[0.2, 1.5, -1, 3, 7], [0.4, 0.5, 2, -3, 1], [0.6, -2.5, 1, 0, 4], [0.8, 0.25, 9, 5, -6]]
+FLOATS = "".join(",".join(f"{value:.2f}" for value in row) + "\n" for row in MATRIX)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        FLOATS,
+        "t,x,y,index,channel\n" + FLOATS,
+        "0,1,2,3,4\n" + FLOATS,
+        ",0,1,2,3,4\n" + _each_line("{i},{}", FLOATS),
+        ",a,b,c,d,e\n" + _each_line("{i},{}", FLOATS),
+        "mic,s1,s2,s3,s4,s5\n" + _each_line("{i},{}", FLOATS),
+        '"V1","V2","V3","V4","V5"\n' + _each_line('"{i}",{}', FLOATS),
+        ",a,b,c,d,e\n" + _each_line("mic {i},{}", FLOATS),
+    ],
+)
+def test_a_matrix_keeps_its_columns_and_loses_only_an_index(text, tmp_path):
+    (tmp_path / "matrix.csv").write_text(text)
+    assert read_array(tmp_path / "matrix.csv").tolist() == MATRIX
+
+
+def test_a_matrix_that_counts_stands_unless_it_is_spelt_like_an_index(tmp_path):
+    (path := tmp_path / "matrix.csv").write_text("a,b,c,d\n1,2,3,4\n2,0.5,1,7\n3,1,0,0\n")
+    assert read_array(path)[:, 0].tolist() == [1, 2, 3]
+    path.write_text(_each_line("{i},{}", FLOATS))
+    with pytest.raises(InputError, match="may be an index"):
+        read_array(path)

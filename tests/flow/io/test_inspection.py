@@ -1,3 +1,5 @@
+import tomllib
+
 import numpy as np
 import pytest
 
@@ -20,6 +22,27 @@ def test_the_public_radar_file(cli, data_folder):
     found = cli("inspect", data_folder / "ground-radar/FILE____032.DZT", *raw, "--json").json
     assert (found["traces"], found["gate"], found["adc_bits"]) == (1040, [2, 512], 16)
     assert found["offset"] == pytest.approx(32768, abs=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "traces", "samples", "bits"),
+    [
+        ("immersion/PlaneScan3D_PlexiAluFBH.mat", 4440, 564, 8),
+        ("immersion/ArrayCuBlockStationary.mat", 1024, 1250, 14),
+        ("radar/small_tank.h5", 5706, 77, 16),
+        ("radar/uwb_responses.npz", 900, 256, 16),
+        ("time-of-flight/spad_histograms.npz", 6656, 64, 12),
+    ],
+)
+def test_other_instruments_files_need_no_option(name, traces, samples, bits, data_folder):
+    found = sparserx.inspect(data_folder / name)
+    assert (found.traces, found.samples, found.adc_bits) == (traces, samples, bits)
+
+
+def test_the_proposed_spec_asks_for_nothing_and_says_what_that_means(codes, save):
+    spec = sparserx.inspect(save(codes)).spec
+    assert tomllib.loads(spec)["compression"] == {}
+    assert all(words in spec for words in ("its own noise", "`error_db`", "`bits`"))
 
 
 def test_a_bang_is_gated_out_of_the_spec_and_reported_without_a_gate(

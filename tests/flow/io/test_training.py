@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import savemat
 
 from benchmarks.instruments import lidar
-from sparserx import InputError
+from sparserx import InputError, load_spec
 from sparserx.flow.io import CaptureOptions, open_codes, read_capture
 from sparserx.model.design import Adc
 
@@ -53,6 +53,50 @@ def test_clipping_and_a_bang_are_reported(codes, read, save):
     capture, _ = read(save(values.clip(-128, 127)))
     assert capture.adc.bits == 8
     assert "100% of traces" in capture.estimates["clipping"]
+
+
+@pytest.mark.parametrize(
+    ("saved", "keys", "bits"),
+    [
+        (lambda codes: codes, {}, 8),
+        (lambda codes: codes / 1000, {}, 8),
+        (lambda codes: codes + 100.0, {}, 8),
+        (lambda codes: codes + 2048, {}, 12),
+        (lambda codes: codes * 30 + codes[::-1] % 2, {}, 12),
+        (lambda codes: np.hstack([codes, codes * 7]), {"gate": (0, 96)}, 10),
+    ],
+)
+def test_the_adc_has_the_bits_that_its_values_show(saved, keys, bits, codes, read, save):
+    assert read(save(saved(codes.clip(-60, 60))), **keys)[0].adc.bits == bits
+
+
+def test_a_stronger_later_capture_clips_as_the_adc_would_and_says_so(codes, read, save):
+    reader = open_codes(3 * codes, read(save(codes))[0].adc, samples=96, parts=1)
+    with pytest.warns(UserWarning, match="beyond the design's 8-bit ADC"):
+        assert_array_equal(next(reader.chunks())[..., 0], (3 * codes).clip(-128, 127))
+    assert reader.clipped == np.count_nonzero((3 * codes < -128) | (3 * codes > 127)) > 0
+
+
+def test_only_a_bare_name_is_looked_up_and_only_if_it_is_unique(codes, read, tmp_path, monkeypatch):
+    def saved(folder):
+        (tmp_path / "data" / folder).mkdir(parents=True)
+        np.save(tmp_path / "data" / folder / "scan.npy", codes)
+
+    def from_spec(path):
+        (tmp_path / "spec.toml").write_text(f"[capture]\npath = '{path}'")
+        return read_capture(load_spec(tmp_path / "spec.toml").capture)
+
+    monkeypatch.setenv("SPARSERX_DATA", str(tmp_path / "data"))
+    monkeypatch.chdir(tmp_path)
+    saved("a")
+    for reader in from_spec, lambda path: read(path)[0]:
+        assert reader("scan.npy").estimates["file"] == "a/scan.npy, in SPARSERX_DATA"
+        for missing in "site2/scan.npy", tmp_path / "scan.npy":
+            with pytest.raises(InputError, match="does not exist"):
+                reader(missing)
+    saved("b")
+    with pytest.raises(InputError, match=r"2 files of that name \(a/scan.npy, b/scan.npy\)"):
+        from_spec("scan.npy")
 
 
 def test_too_few_adc_bits_are_refused(codes, read, save):
