@@ -107,6 +107,9 @@ def separate(
     variable: Annotated[
         str | None, Option(metavar="NAME", help="The array to read, if MIX holds several.")
     ] = None,
+    assume_instantaneous: Annotated[
+        bool, Option("--assume-instantaneous", help="Go on despite delay or reverberation.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Separate a multichannel recording into one file for each source."""

@@ -17,7 +17,7 @@ from sparserx.flow.io.contents import shape_text
 from sparserx.flow.io.files import check_output, chunk_slices, replacing
 from sparserx.flow.io.formats import open_recording, read_array
 from sparserx.flow.io.recording import Recording
-from sparserx.flow.separate.survey import Survey, check_channels, survey
+from sparserx.flow.separate.survey import Survey, check_channels, check_instantaneous, survey
 from sparserx.model.arrays import FloatArray
 from sparserx.model.errors import InputError
 from sparserx.model.progress import Progress, silent
@@ -77,12 +77,14 @@ def separate(
     domain: str = "auto",
     window: int | None = None,
     variable: str | None = None,
+    assume_instantaneous: bool = False,
     progress: Progress = silent,
 ) -> Separation:
     """Write `folder/source-1`, `source-2`, ... from a multichannel WAV, SigMF or array file.
 
     `mixing` is the (channels, sources) matrix or its file. Without it, the matrix is estimated for
-    this many `sources`. `domain` is "time" or "stft", whose `window` is in samples.
+    this many `sources`. `domain` is "time" or "stft", whose `window` is in samples. A recording
+    with delay or reverberation is refused, unless you `assume_instantaneous`.
 
         result = separate("talk.wav", "out", sources=3)
         print(result.files, result.directions_deg)
@@ -97,6 +99,8 @@ def separate(
     for path in files:
         check_output(path, *inputs)
     surveyed = survey(recording, progress)
+    if not assume_instantaneous:
+        check_instantaneous(surveyed)
     excerpt = surveyed.excerpt()
     stft, mixing_file = _first_domain(recording, excerpt, domain, window), None
     if matrix is None:

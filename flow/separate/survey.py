@@ -11,12 +11,16 @@ from sparserx.model.arrays import FloatArray
 from sparserx.model.decoders.posterior import evenly_spaced
 from sparserx.model.errors import InputError
 from sparserx.model.progress import Progress
+from sparserx.model.separation.instantaneous import CONVOLVED, STRETCH_WINDOWS, phase_agreement
+from sparserx.model.separation.stft import Stft
 
-__all__ = ["Survey", "check_channels", "survey"]
+__all__ = ["Survey", "check_channels", "check_instantaneous", "survey"]
 
 MOST_CHANNELS = 32
 _RUN = 1 << 13
 _EXCERPT_RUNS = 16
+_STRETCHES = 3
+_LEAST_WINDOW = 1024
 _CHUNK_WORDS = 1 << 20
 _OFFSET_SPREADS = 3
 """Sparse sources cannot lift a channel's mean this many standard deviations, but an ADC can."""
@@ -54,6 +58,27 @@ def check_channels(recording: Recording) -> None:
             f"{recording.path} has {recording.channels} channels of {recording.samples} samples; "
             f"the limit is {MOST_CHANNELS} channels"
         )
+
+
+def check_instantaneous(surveyed: Survey) -> None:
+    """Refuse real channels with delay or reverberation. In I/Q, a phase is part of the matrix."""
+    recording = surveyed.recording
+    if recording.iq:
+        return
+    window = Stft.suiting(recording.rate, iq=False).length
+    window = window if recording.kind == "audio" else max(window, _LEAST_WINDOW)
+    length, starts = STRETCH_WINDOWS * window, list[int]()
+    for start in surveyed.sounding:
+        if not starts or start >= starts[-1] + length:
+            starts.append(start)
+    for start in evenly_spaced(np.array(starts), _STRETCHES):
+        if phase_agreement(surveyed.read(slice(start, start + length)), window) > CONVOLVED:
+            raise InputError(
+                f"{recording.path} is not an instantaneous mixture: its sources reach the channels "
+                "out of phase, because of a delay between the channels or reverberation, and would "
+                "not come apart; record with coincident microphones in a dry room, or try anyway "
+                "with --assume-instantaneous"
+            )
 
 
 def survey(recording: Recording, progress: Progress) -> Survey:

@@ -30,7 +30,7 @@ def rank(matrix: FloatArray) -> int:
     rows = matrix[matrix.any(axis=1)]
     if not len(rows):
         return 0
-    return int(np.linalg.matrix_rank(_unit(rows.T), rtol=_RANK_TOLERANCE))
+    return int(np.linalg.matrix_rank(unit_columns(rows.T), rtol=_RANK_TOLERANCE))
 
 
 def check_matrix(matrix: FloatArray) -> None:
@@ -43,7 +43,7 @@ def check_matrix(matrix: FloatArray) -> None:
             f"column {unheard[0] + 1} of the mixing matrix is all zero, so no channel receives "
             "that source; remove the column"
         )
-    found = rank(_unit(matrix))
+    found = rank(unit_columns(matrix))
     if found < min(matrix.shape):
         raise InputError(
             f"the {len(matrix)} x {matrix.shape[1]} mixing matrix is rank-deficient (rank {found}, "
@@ -54,7 +54,9 @@ def check_matrix(matrix: FloatArray) -> None:
 
 def angles_between(first: FloatArray, second: FloatArray) -> FloatArray:
     """Degrees from each column of one matrix to each of another, ignoring gain, sign and phase."""
-    return np.degrees(np.arccos(abs(_unit(first).conj().T @ _unit(second)).clip(0, 1)))
+    return np.degrees(
+        np.arccos(abs(unit_columns(first).conj().T @ unit_columns(second)).clip(0, 1))
+    )
 
 
 def close_columns(matrix: FloatArray) -> list[str]:
@@ -67,7 +69,8 @@ def close_columns(matrix: FloatArray) -> list[str]:
     ]
 
 
-def _unit(matrix: FloatArray) -> FloatArray:
+def unit_columns(matrix: FloatArray) -> FloatArray:
+    """The same directions, each of length 1."""
     matrix = matrix / abs(matrix).max(axis=0)
     return matrix / np.linalg.norm(matrix, axis=0)
 

@@ -1,7 +1,7 @@
 """Every separation method behind one interface, and the choice of method and domain."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import gamma
 
@@ -19,7 +19,7 @@ from sparserx.model.decoders.posterior import (
 )
 from sparserx.model.decoders.textbook import textbook_iterations, textbook_sl0
 from sparserx.model.errors import InputError
-from sparserx.model.separation.mixing import check_matrix
+from sparserx.model.separation.mixing import check_matrix, unit_columns
 from sparserx.model.separation.stft import Stft
 from sparserx.model.separation.ubssann import SIGMA_MIN, csann, rasr, ubssann
 from sparserx.model.separation.wiener import REACH, wiener
@@ -73,7 +73,8 @@ def make_solver(
 ) -> Solver:
     """A method made ready for mixtures like the `typical` ones, which may be the whole input.
 
-    It works on samples, or with an `stft` on bins. Real and complex data of any level will do.
+    It works on samples, or with an `stft` on bins. Real and complex data of any level will do,
+    and scaling a column only scales its source the other way.
     `matrix` is (antennas, sources), and mixtures are (samples, antennas):
 
         sources = make_solver("mmse", matrix, mixtures)(mixtures)
@@ -83,6 +84,15 @@ def make_solver(
         raise InputError(f"there is no method {method!r}; choose from {', '.join(METHODS)}")
     if not typical.any():
         raise InputError("the mixtures are silent, so there is nothing to separate")
+    # Every method starts from the least-norm solution, which would favour the longer columns.
+    unit = unit_columns(matrix)
+    norms = abs(matrix).max(axis=0) / abs(unit).max(axis=0)
+    solver = _unit_solver(method, unit, typical, stft)
+    statistics = solver.statistics and replace(solver.statistics, rms=solver.statistics.rms / norms)
+    return replace(solver, solve=lambda mixtures: solver(mixtures) / norms, statistics=statistics)
+
+
+def _unit_solver(method: str, matrix: FloatArray, typical: FloatArray, stft: Stft | None) -> Solver:
     if stft is None:
         if method == "wiener":
             raise InputError("wiener works in the stft domain; in the time domain choose mmse")
@@ -156,6 +166,7 @@ def take_turns(matrix: FloatArray, mixtures: FloatArray) -> bool:
     """
     if matrix.shape[1] > FEW_SOURCES:
         return False
+    matrix = unit_columns(matrix)
     posterior = Posterior(matrix, estimate_statistics(matrix, mixtures, ordered=True))
     few = posterior.supports.sum(axis=1) < len(matrix)
     energies = (abs(mixtures) ** 2).sum(axis=1)

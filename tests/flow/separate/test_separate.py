@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import sigmf
 import soundfile
+from scipy.signal import fftconvolve
 
 from sparserx.flow.separate import separate
 from sparserx.model.scores import error_db
@@ -36,10 +37,70 @@ def here(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_speech_is_separated_blindly(here, cli, data_folder):
+@pytest.fixture(scope="module")
+def talkers(data_folder):
     clips = [soundfile.read(path)[0] for path in sorted(data_folder.glob("speech/*.wav"))[:3]]
     length = min(map(len, clips))
-    sources = np.stack([0.04 * clip[:length] / clip[:length].std() for clip in clips], axis=1)
+    return np.stack([0.04 * clip[:length] / clip[:length].std() for clip in clips], axis=1)
+
+
+def record(sources, responses, snr_db):
+    """Write talk.wav through (microphones, sources, taps) impulse responses."""
+    heard = fftconvolve(sources.T[np.newaxis], responses, axes=-1).sum(axis=1).T
+    noise = np.random.default_rng(0).normal(0, heard.std() * 10 ** (-snr_db / 20), heard.shape)
+    soundfile.write("talk.wav", heard + noise, 16_000)
+
+
+def delays(*samples):
+    return PAN[..., np.newaxis] * (np.arange(41) == np.outer([0, 1], samples)[..., np.newaxis] + 20)
+
+
+def room(seconds):
+    """Coincident microphones, with a tail half as strong as the direct sound."""
+    taps = round(16_000 * seconds)
+    tail = np.random.default_rng(1).normal(size=(2, 3, taps)) * 1e-3 ** (np.arange(taps) / taps)
+    tail *= 0.5 / np.linalg.norm(tail, axis=-1, keepdims=True)
+    tail[..., 0] = PAN
+    return tail
+
+
+@pytest.mark.parametrize("snr_db", [60, 10])
+@pytest.mark.parametrize(
+    "responses",
+    [delays(2, 2, 2), delays(2, 0, -2), delays(0, 0, 2), delays(5, -8, 20), room(0.15), room(0.6)],
+)
+def test_delay_and_reverberation_are_refused(responses, snr_db, talkers, here, cli):
+    record(talkers, responses, snr_db)
+    for known in ["--sources", 3], ["--mixing", "pan.csv"]:
+        stderr = cli("separate", "talk.wav", *known, "-o", "out", status=2).stderr
+        assert "delay between the channels or reverberation" in stderr
+    assert not (here / "out").exists()
+
+
+def test_the_user_may_insist(talkers, here, cli):
+    record(talkers, delays(2, 0, -2), 60)
+    cli("separate", "talk.wav", "--mixing", "pan.csv", "--assume-instantaneous", "-o", "out")
+    assert len(list(here.glob("out/*.wav"))) == 3
+
+
+@pytest.mark.parametrize("snr_db", [60, 20, 10])
+@pytest.mark.parametrize("loops", [1, 4])
+def test_an_instantaneous_mixture_is_never_refused(loops, snr_db, talkers, here):
+    hum = 0.01 * np.cos(np.arange(loops * len(talkers))[:, np.newaxis] * 0.02 + [0, 1, 2])
+    record(np.tile(talkers, (loops, 1)) + hum, delays(0, 0, 0), snr_db)
+    assert len(separate("talk.wav", "out", mixing=PAN).files) == 3
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_columns_scale_only_scales_its_source(here, method):
+    gains = np.array([0.1, 1, 10])
+    plain = read_sources(separate("mix.wav", "plain", mixing=PAN, method=method).files)
+    scaled = read_sources(separate("mix.wav", "scaled", mixing=PAN * gains, method=method).files)
+    assert error_db(plain, scaled * gains) < -80
+
+
+def test_speech_is_separated_blindly(here, cli, talkers):
+    sources = talkers
     soundfile.write("speech.wav", sources @ PAN.T, 16_000)
     blind = cli("separate", "speech.wav", "--sources", 3, "-o", "out", "--json").json
     assert blind["directions_deg"] == pytest.approx([15, 45, 75], abs=1)
