@@ -17,7 +17,8 @@ __all__ = ["BlockPlan", "Modelled"]
 class Modelled(NamedTuple):
     """What the bit-true model gives: (frames, beats, parts) words, and each frame's status."""
 
-    words: IntArray
+    words: Any
+    """From a block that sends codes, each frame's `bytes`."""
     status: IntArray
     effort: Any = 0
     """Each frame's share of the worst case's time, where that depends on the frame."""
@@ -40,6 +41,8 @@ class BlockPlan(ABC):
     delay: int
     """The most clocks from a lone frame's last input to its last output."""
     fold: int | None = None
+    codes: int = 0
+    """How many codes it sends for a frame, each with its own `tlast`. For words, none."""
     layout: object = None
     """Anything but `sizes` that decides where the words of `regions` go."""
 

@@ -1,4 +1,4 @@
-"""Signed products, from the FPGA's multipliers while they last and from logic after that."""
+"""Products, from the FPGA's multipliers while they last and from logic after that."""
 
 from functools import reduce
 from operator import add
@@ -15,12 +15,18 @@ def multiplier_cost(bits: int, other_bits: int) -> int:
 
 
 def _partial_product(word: Value, factor: Value, first: int, count: int) -> Value:
-    """`word` times `count` bits of `factor` from bit `first`. The sign bit weighs negatively."""
+    """`word` times `count` bits of `factor` from bit `first`. A sign bit weighs negatively."""
     places = range(len(factor))[first : first + count]
     rows = [Mux(factor[place], word, 0).shift_left(place) for place in places]
-    if places.stop < len(factor):
+    if places.stop < len(factor) or not factor.shape().signed:
         return reduce(add, rows)
     return reduce(add, rows[:-1]) - rows[-1] if len(rows) > 1 else -rows[0]
+
+
+def _as_product(total: Value, word: Value, factor: Value) -> Value:
+    """A sum of partial products, in the shape of `word * factor`."""
+    shape = (word * factor).shape()
+    return total[: shape.width].as_signed() if shape.signed else total[: shape.width]
 
 
 class Multipliers:
@@ -29,7 +35,8 @@ class Multipliers:
     def __init__(self, budget: int) -> None:
         self._left = budget
 
-    def _spend(self, word: Value, factor: Value) -> bool:
+    def spend(self, word: Value, factor: Value) -> bool:
+        """Whether the multipliers for this product were left, and are now taken."""
         cost = multiplier_cost(len(word), len(factor))
         if fits := cost <= self._left:
             self._left -= cost
@@ -37,9 +44,9 @@ class Multipliers:
 
     def combinational(self, word: Value, factor: Value) -> Value:
         """`word * factor`, in the same clock."""
-        if self._spend(word, factor):
+        if self.spend(word, factor):
             return factor * word
-        return _partial_product(word, factor, 0, len(factor))[: len(word) + len(factor)].as_signed()
+        return _as_product(_partial_product(word, factor, 0, len(factor)), word, factor)
 
     def scale(self, m: Module, parts: list[Value], factor: Value, name: str) -> list[Value]:
         """The `product` of each part of a word with one factor."""
@@ -47,11 +54,11 @@ class Multipliers:
 
     def product(self, m: Module, word: Value, factor: Value, name: str) -> Value:
         """`word * factor`, two clocks later."""
-        if self._spend(word, factor):
+        if self.spend(word, factor):
             operands = kept_copy(m, word, f"{name}_a"), registered(m, factor, f"{name}_b")
             return registered(m, operands[0] * operands[1], name)
         sums = [
             registered(m, _partial_product(word, factor, first, 4), f"{name}_{first}")
             for first in range(0, len(factor), 4)
         ]
-        return registered(m, reduce(add, sums)[: len(word) + len(factor)].as_signed(), name)
+        return registered(m, _as_product(reduce(add, sums), word, factor), name)

@@ -12,6 +12,7 @@ from sparserx.model.errors import InputError
 __all__ = ["Block", "HardwareOptions", "module_name"]
 
 Block = Literal["receiver", "front-end", "core"]
+DEFAULT_CLOCK_MHZ = 100.0
 
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 _RESERVED = re.compile(
@@ -64,6 +65,8 @@ class HardwareOptions(Record):
     """The clock in the constraints. With a sample rate, it also sets the fold."""
     sample_rate: float | None = Field(default=None, ge=1)
     """In hertz. By default, the capture's."""
+    pulse_rate: float | None = Field(default=None, gt=0)
+    """Pulses a second that the build must take, whatever they hold."""
     sparse_output: bool = False
     """The core sends only its non-zeros, each with its position."""
     reloadable: bool = False
@@ -83,6 +86,10 @@ class HardwareOptions(Record):
         if name is not None and _RESERVED.fullmatch(name):
             raise ValueError(f"{name} is a reserved word; choose another")
         return name
+
+    def clocks_per_pulse(self) -> float | None:
+        """The most that the pulse rate allows, if there is one."""
+        return self.pulse_rate and (self.clock_mhz or DEFAULT_CLOCK_MHZ) * 1e6 / self.pulse_rate
 
     def clocks_per_sample(self, default_rate: float | None = None) -> int | None:
         """The fold that was asked for, or else the one that the clock and the sample rate allow."""

@@ -5,13 +5,14 @@ from functools import cached_property
 from zlib import crc32
 
 from sparserx.hdl.block import BlockPlan
+from sparserx.hdl.coded import CodedPlan
 from sparserx.hdl.core import CorePlan
 from sparserx.hdl.framing import Framer, RangeGate
 from sparserx.hdl.front_end import FrontEndPlan
 from sparserx.hdl.options import Block, HardwareOptions, module_name
 from sparserx.hdl.ports import RegisterMap
 from sparserx.model.design import Design, Kind
-from sparserx.model.errors import InputError
+from sparserx.model.errors import CheckError, InputError
 
 __all__ = ["CHAINS", "SKIP_BITS", "Plan", "gate_start"]
 
@@ -21,14 +22,22 @@ _WORDS: Chains = {
     "front-end": [FrontEndPlan],
     "core": [CorePlan],
 }
-CHAINS: dict[Kind, Chains] = {"sparse": _WORDS, "decimation": _WORDS, "matrix": _WORDS}
+CHAINS: dict[Kind, Chains] = {
+    "sparse": _WORDS,
+    "decimation": _WORDS,
+    "coded": {"front-end": [CodedPlan]},
+    "matrix": _WORDS,
+}
 """Each kind's blocks for each `--block`. The default is the first whose parts the design has."""
 _LACKS = {
-    "core": "a [matrix] design has no front end",
-    "front-end": "this design is plain decimation, whose traces are rebuilt by a linear filter, "
-    "so an SL0 core would not help and it has none",
+    "matrix": "a [matrix] design has no front end",
+    "coded": "a coded design has no core, as the host rebuilds its waveforms",
 }
-"""Why a design whose default is this block has no other."""
+"""Why a design of this kind has only one block."""
+_NO_CORE = (
+    "this design is plain decimation, whose traces are rebuilt by a linear filter, "
+    "so an SL0 core would not help and it has none"
+)
 SKIP_BITS = 24
 """The longest wait from a trigger to the gate that can be loaded."""
 
@@ -49,8 +58,7 @@ class Plan:
         possible = [name for name in chains if all(kind.is_in(design) for kind in chains[name])]
         self.block = block = options.block or possible[0]
         if block not in possible:
-            reason = _LACKS.get(possible[0], f"a {design.kind} design has no {block}")
-            raise InputError(f"{reason}; use --block {possible[0]}")
+            raise InputError(f"{_LACKS.get(design.kind, _NO_CORE)}; use --block {possible[0]}")
         if block == "core" and (options.trigger or options.fold or options.sample_rate):
             raise InputError("--trigger, --fold and --sample-rate need a front end; leave them out")
         if options.sparse_output and (block == "front-end" or options.channels > 1):
@@ -63,6 +71,17 @@ class Plan:
         self.input, self.output = self.blocks[0].input, self.blocks[-1].output
         self.multipliers = sum(block.multipliers for block in self.blocks)
         self.worst_case_cycles = max(block.worst_case_cycles for block in self.blocks)
+        self.codes = self.blocks[-1].codes
+        self._check_pulse_rate()
+
+    def _check_pulse_rate(self) -> None:
+        rate, allowed = self.options.pulse_rate, self.options.clocks_per_pulse()
+        if rate and allowed and self.shortest_interval > allowed:
+            best = int(rate * allowed / self.shortest_interval)
+            raise CheckError(
+                f"the build takes {best:,} pulses a second for any input, not {rate:,g}; "
+                "raise --clock-mhz, or lower --pulse-rate"
+            )
 
     def _size(self, chain: Sequence[type[BlockPlan]], budget: int | None) -> list[BlockPlan]:
         """Each block takes its multipliers in turn, knowing what that leaves for the rest."""

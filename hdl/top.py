@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from amaranth.back import rtlil
-from amaranth.hdl import Cat, Module, Signal
+from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 
 from sparserx.hdl.framing import Framer, RangeGate
@@ -89,11 +89,11 @@ class Top(wiring.Component):
             outer, inner = getattr(self, name), getattr(registers.bus, name.removeprefix("s_axil_"))
             m.d.comb += outer.eq(inner) if output else inner.eq(outer)
 
-        # Every frame inside has a beat in some register or RAM, so 16 bits are plenty.
-        inside = Signal(16)
+        # Every frame inside has a beat in some register or RAM, so 20 bits are plenty.
+        inside = Signal(20)
         enters = framing.o.valid & framing.o.ready & framing.o.p.last
         leaves = self.m_axis_tvalid & self.m_axis_tready & self.m_axis_tlast
-        m.d.sync += inside.eq(inside + enters - leaves)
+        m.d.sync += inside.eq(inside + Mux(enters, plan.codes or 1, 0) - leaves)
         idle = ~framing.busy & (inside == 0)
         for part in parts.values():
             if "idle" in part.signature.members:

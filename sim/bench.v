@@ -8,6 +8,7 @@ module sparserx_bench;
   reg clk = 0, rst = 1, playing = 0, done = 0, enough = 0;
   reg [31:0] scene = 0, beats = 0, frames = 0, idle = 0, stall = 0, burst = 0, window = 0;
   reg [31:0] required = 0, alone = 0, timeout = 0, unstable = 0, unknown = 0, refused = 0;
+  reg [31:0] lasts = 1;
 `ifdef ADDRESS_BITS
   reg [`ADDRESS_BITS-1:0] s_axil_awaddr = 0, s_axil_araddr = 0;
   reg [31:0] s_axil_wdata = 0;
@@ -59,7 +60,7 @@ module sparserx_bench;
   reg [8*24-1:0] path;
   reg [`IN_BITS+7:0] beat = 0;
   reg [63:0] clock = 0;
-  reg [31:0] sent = 0, started = 0, ended = 0, quiet = 0;
+  reg [31:0] sent = 0, started = 0, ended = 0, quiet = 0, seen = 0;
   reg was_playing = 0, between = 1;
   // The first `alone` frames go one at a time and are never stalled.
   wire lone = ended < alone;
@@ -69,7 +70,7 @@ module sparserx_bench;
   always @(posedge clk) begin
     was_playing <= playing;
     if (!playing || !was_playing) begin
-      {clock, sent, started, ended, quiet, done, enough, s_valid, s_trigger, m_ready} <= 0;
+      {clock, sent, started, ended, seen, quiet, done, enough, s_valid, s_trigger, m_ready} <= 0;
       between <= 1;
       if (playing) begin
         $sformat(path, "scene-%0d.in", scene);
@@ -99,7 +100,9 @@ module sparserx_bench;
       quiet <= (s_valid && s_ready) || (m_valid && m_ready) || loading ? 0 : quiet + 1;
       if (m_valid && m_ready) begin
         $fwrite(record, "%h\n", {clock, 3'b0, m_user, m_last, m_data});
-        if (m_last) ended <= ended + 1;
+        // A frame of several codes has a tlast for each.
+        if (m_last) seen <= seen + 1 == lasts ? 0 : seen + 1;
+        if (m_last && seen + 1 == lasts) ended <= ended + 1;
       end
       enough <= done || ended >= required;
       // The wait after the last frame, and the limit on frames, catch a build that sends too much.

@@ -12,7 +12,7 @@ from sparserx.model.status import Status
 __all__ = ["Beats", "Scene", "differences", "hex_lines"]
 
 Frame = tuple[bytes, int]
-"""The `tdata` of every beat, and the status."""
+"""The `tdata` of every beat up to a `tlast`, and the status."""
 
 
 def hex_lines(rows: Bytes) -> str:
@@ -26,6 +26,8 @@ class Scene:
     stimulus: Bytes
     """(beats, bytes): `tdata`, then a byte with `tlast` in bit 0 and `trigger` in bit 1."""
     expected: list[Frame]
+    lasts: int = 1
+    """How many of those each frame that is played gives: more for the codes of several channels."""
     idle: float = 0
     """The chance that the source skips a clock."""
     stall: float = 0
@@ -36,8 +38,8 @@ class Scene:
     """The source waits while this many frames are inside."""
     reset_after: int = 0
     """Once `required` frames have come, a reset cuts the scene short after this many clocks."""
-    may_drop: bool = False
-    """Frames may be missing, as long as the next one says so."""
+    after_drop: list[Frame] = field(default_factory=list)
+    """If frames may be missing: what each gives instead when it must say so."""
     load: dict[str, Any] | None = None
     """What the bench writes over AXI4-Lite, and when."""
     reloaded: list[Frame] = field(default_factory=list)
@@ -51,16 +53,17 @@ class Scene:
         frame, but the first two always find the buffer free.
         """
         if not self.reset_after:
-            return len(self.expected)
-        return 2 if self.may_drop else 1
+            return len(self.expected) // self.lasts
+        return 2 if self.after_drop else 1
 
     def script(self, timeout: int) -> dict[str, Any]:
         """What the bench needs. It gives up after `timeout` clocks in which no beat moves."""
         settings = {
             "beats": len(self.stimulus),
-            "frames": len(self.expected),
+            "frames": len(self.expected) // self.lasts,
+            "lasts": self.lasts,
             "required": self.required,
-            "alone": int(self.reset_after > 0 and not self.may_drop),
+            "alone": int(self.reset_after > 0 and not self.after_drop),
             "idle": int(256 * self.idle),
             "stall": int(256 * self.stall),
             "burst": self.burst,
@@ -101,20 +104,19 @@ def _difference(found: Frame, expected: Frame, size: int) -> str:
     return f"has status {found[1]:#06b}, where the model has {expected[1]:#06b}"
 
 
-def _less_dropped(found: list[Frame], expected: list[Frame]) -> list[Frame]:
+def _less_dropped(found: list[Frame], scene: Scene) -> list[Frame]:
     """The expected frames without those that the found ones flag as dropped."""
-    kept, position = [], 0
-    for data, status in found:
-        if status & Status.DROPPED:
-            later = expected[position + 1 :]
-            same = (data, status & ~Status.DROPPED.value)
-            if same in later:
-                position += 2 + later.index(same)
-                kept.append((data, status))
-                continue
-        kept += expected[position : position + 1]
-        position += 1
-    return kept + expected[position:]
+    kept, position, size = [], 0, scene.lasts
+    for start in range(0, len(found), size):
+        sent, answers = found[start : start + size], scene.expected
+        if sent[0][1] & Status.DROPPED:
+            for later in range(position + size, len(answers), size):
+                if scene.after_drop[later : later + len(sent)] == sent:
+                    position, answers = later, scene.after_drop
+                    break
+        kept += answers[position : position + size]
+        position += size
+    return kept + scene.expected[position:]
 
 
 def differences(scene: Scene, beats: Beats, width: int) -> list[str]:
@@ -125,12 +127,12 @@ def differences(scene: Scene, beats: Beats, width: int) -> list[str]:
             (n for n, new in enumerate(found) if [new] != expected[n : n + 1]), len(found)
         )
         # Frames that are alike in both designs cannot show which one ran, but the last must.
-        before = min(before, len(expected) - 1)
+        before = min(before, len(expected) - 1) // scene.lasts * scene.lasts
         expected = expected[:before] + scene.reloaded[before:]
-    if scene.may_drop:
-        expected = _less_dropped(found, expected)
+    if scene.after_drop:
+        expected = _less_dropped(found, scene)
     if scene.reset_after:
-        expected = expected[: max(len(found), scene.required)]
+        expected = expected[: max(len(found), scene.required * scene.lasts)]
     faults = [
         f"frame {number} {_difference(*pair, width // 8)}"
         for number, pair in enumerate(zip(found, expected, strict=False))

@@ -28,6 +28,7 @@ class Script:
     def __init__(self, plan: "Plan", design: Design, typical_cycles: float) -> None:
         self.plan, self.design, self.typical_cycles = plan, design, round(typical_cycles)
         self.input, self.output, self.triggered = plan.input, plan.output, plan.options.trigger
+        self.lasts = plan.codes or 1
         self._baseline = plan.blocks[0].baseline(design)
 
     @property
@@ -56,6 +57,8 @@ class Script:
         """What the model gives for whole frames that enter with this status."""
         count, _, channels, parts = frames.shape
         result = self._model(frames, status)
+        if self.plan.codes:
+            return list(zip(result.words, result.status.tolist(), strict=True))
         words = result.words.reshape(count, channels, -1, parts).transpose(0, 2, 1, 3)
         flags = np.bitwise_or.reduce(result.status.reshape(count, channels), axis=1)
         sent = (self.output.pack_frame(frame).tobytes() for frame in words)
@@ -90,7 +93,7 @@ class Script:
     def scene(self, name: str, frames: IntArray, **settings: Any) -> Scene:
         """Whole frames. A triggered build is sent no more at once than it can store."""
         settings = {"window": 2 * self.triggered} | settings
-        return Scene(name, self.stimulus(frames), self.answers(frames), **settings)
+        return Scene(name, self.stimulus(frames), self.answers(frames), self.lasts, **settings)
 
     def hard_frames(self, typical: IntArray) -> IntArray:
         """(frames, beats, parts) words at the edges of the arithmetic, from typical ones.
@@ -133,7 +136,8 @@ class Script:
         kept = self._within(frames, clocks)
         status = (np.array(lengths)[kept] != beats) * Status.BAD_LENGTH.value
         name, stimulus = "short and long frames", self.stimulus([played[n] for n in kept])
-        return Scene(name, stimulus, self.answers(frames[kept], status), idle=0.1, stall=0.1)
+        answers = self.answers(frames[kept], status)
+        return Scene(name, stimulus, answers, self.lasts, idle=0.1, stall=0.1)
 
     def hard_scene(self, name: str, typical: IntArray, clocks: int) -> Scene:
         """As many `hard_frames` as about this many clocks allow, with gaps and stalls."""
@@ -159,7 +163,8 @@ class Script:
         if not self.triggered:
             return [*scenes, self._bad_lengths(few, clocks)]
         pulses = self.in_channels(typical, 12)
-        overrun = self.scene("too many pulses", pulses, stall=0.5, window=0, may_drop=True)
+        flagged = self.answers(pulses, Status.DROPPED.value)
+        overrun = self.scene("too many pulses", pulses, stall=0.5, window=0, after_drop=flagged)
         # How many frames come is not known, so a reset ends the scene.
         until = len(overrun.stimulus) + 8 * (self.typical_cycles + self.output.beats)
         return [*scenes, replace(overrun, reset_after=until), self.scene("after a reset", few[:1])]

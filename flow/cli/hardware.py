@@ -41,6 +41,9 @@ def verilog(
     sample_rate: Annotated[
         float | None, Option(metavar="HZ", help="The ADC's rate. By default, the capture's.")
     ] = None,
+    pulse_rate: Annotated[
+        float | None, Option(metavar="HZ", help="Pulses a second to take, whatever they hold.")
+    ] = None,
     sparse_output: Annotated[
         bool, Option("--sparse-output", help="Send only non-zero echoes, with their positions.")
     ] = False,

@@ -9,6 +9,7 @@ from sparserx import __version__
 from sparserx.flow.export.folder import Manifest
 from sparserx.flow.frames import model_frames
 from sparserx.hdl import ports
+from sparserx.hdl.options import DEFAULT_CLOCK_MHZ
 from sparserx.model import link
 from sparserx.model.design import FrontEnd
 from sparserx.sim.scenes import hex_lines
@@ -19,9 +20,7 @@ if TYPE_CHECKING:
 
     from sparserx.hdl.plan import Plan
 
-__all__ = ["DEFAULT_CLOCK_MHZ", "documents", "render", "self_test"]
-
-DEFAULT_CLOCK_MHZ = 100.0
+__all__ = ["documents", "render", "self_test"]
 
 
 @cache
@@ -75,7 +74,7 @@ def self_test(plan: "Plan", manifest: Manifest) -> dict[str, str]:
         marks[-1] = status << 1 | 1
         answers.append(np.hstack([words, marks]))
     expected = np.concatenate(answers)
-    sizes = {"inputs": len(scene.stimulus), "outputs": len(expected)}
+    sizes = {"inputs": len(scene.stimulus), "outputs": len(expected), "lasts": scene.lasts}
     return {
         f"{name}_self_test.v": render("self_test.v", build=manifest, **sizes),
         f"{name}_input.hex": hex_lines(scene.stimulus),
@@ -88,8 +87,9 @@ def documents(plan: "Plan", manifest: Manifest) -> dict[str, str]:
     name, design = plan.name, plan.design
     timeout = Script(plan, design, manifest.typical_cycles).timeout
     values = {"build": manifest, "clock_mhz": plan.options.clock_mhz or DEFAULT_CLOCK_MHZ}
+    datasheet = "coded.md" if design.codec else "words.md"
     texts = {
-        "datasheet.md": render("datasheet.md", plan=plan, **values),
+        "datasheet.md": render(datasheet, plan=plan, **values),
         f"{name}.core": render("fusesoc.core", **values),
         f"{name}.veo": render("instance.veo", **values),
         f"{name}.vlt": render("waivers.vlt", **values),
@@ -98,8 +98,8 @@ def documents(plan: "Plan", manifest: Manifest) -> dict[str, str]:
     texts |= {f"bench/{path}": text for path, text in self_test(plan, manifest).items()}
     for kind in ["xdc", "sdc", "lpf"]:
         texts[f"constraints/{name}.{kind}"] = render(f"clock.{kind}", **values)
-    if plan.block != "core":
-        texts |= _tap_files(design.require_front_end(), name)
+    if plan.block != "core" and design.front_end:
+        texts |= _tap_files(design.front_end, name)
     if manifest.register_map:
         texts[f"software/{name}.h"] = render("registers.h", **values)
         regions = plan.regions(design)

@@ -126,11 +126,10 @@ def _failure(build: Build, faults: list[str], broken: list[str]) -> str | None:
     return "; ".join(reasons) or None
 
 
-def _intervals(beats: Beats, lone: bool = False) -> IntArray:
+def _intervals(beats: Beats, lasts: int, lone: bool = False) -> IntArray:
     """Clocks between the ends of frames. The bench starts a lone frame 2 clocks after an end."""
-    if lone or len(beats.clocks) == 1:
-        return np.diff(beats.clocks, prepend=-1) - 1
-    return np.diff(beats.clocks)
+    ends = beats.clocks[lasts - 1 :: lasts]
+    return np.diff(ends, prepend=-1) - 1 if lone or len(ends) == 1 else np.diff(ends)
 
 
 def cosim(
@@ -184,11 +183,12 @@ def cosim(
     pairs = zip(scenes, sent, strict=True)
     faults = [fault for scene, beats in pairs for fault in differences(scene, beats, width)]
     failure = _failure(build, faults, broken)
-    cycles, latencies = _intervals(sent[0]), _intervals(sent[1], lone=True)
+    cycles = _intervals(sent[0], script.lasts)
+    latencies = _intervals(sent[1], script.lasts, lone=True)
     return CosimResult(
         passed=failure is None,
         frames=count,
-        hard_frames=sum(len(beats.frames) for beats in sent[2:]),
+        hard_frames=sum(len(beats.frames) for beats in sent[2:]) // script.lasts,
         mismatches=len(faults),
         cycles_per_frame_mean=float(cycles.mean()) if len(cycles) else None,
         cycles_per_frame_max=int(cycles.max()) if len(cycles) else None,

@@ -6,7 +6,7 @@ import pytest
 from sparserx.sim.scenes import Beats, Scene, differences
 
 A, B, C, NEW_B, NEW_C = ((bytes([word]), 0) for word in range(5))
-FLAGGED_B, FLAGGED_C = (B[0], 8), (C[0], 8)
+FLAGGED = _, FLAGGED_B, FLAGGED_C = [(data, 8) for data, _ in (A, B, C)]
 
 
 @pytest.mark.parametrize(
@@ -19,12 +19,12 @@ FLAGGED_B, FLAGGED_C = (B[0], 8), (C[0], 8)
         ({"reset_after": 9}, [A], True),
         ({"reset_after": 9}, [B], False),
         ({"reset_after": 9}, [], False),
-        ({"reset_after": 9, "may_drop": True}, [A, FLAGGED_C], True),
-        ({"reset_after": 9, "may_drop": True}, [A], False),
-        ({"reset_after": 9, "may_drop": True}, [], False),
-        ({"may_drop": True}, [A, FLAGGED_C], True),
-        ({"may_drop": True}, [A, C], False),
-        ({"may_drop": True}, [A, FLAGGED_B, C], False),
+        ({"reset_after": 9, "after_drop": FLAGGED}, [A, FLAGGED_C], True),
+        ({"reset_after": 9, "after_drop": FLAGGED}, [A], False),
+        ({"reset_after": 9, "after_drop": FLAGGED}, [], False),
+        ({"after_drop": FLAGGED}, [A, FLAGGED_C], True),
+        ({"after_drop": FLAGGED}, [A, C], False),
+        ({"after_drop": FLAGGED}, [A, FLAGGED_B, C], False),
         ({"reloaded": [A, NEW_B, NEW_C]}, [A, B, NEW_C], True),
         ({"reloaded": [A, NEW_B, NEW_C]}, [A, NEW_B, C], False),
         ({"reloaded": [A, NEW_B, NEW_C]}, [A, B, C], False),

@@ -1,0 +1,72 @@
+"""A design's numbers in hardware: constants, or in a reloadable build, registers and RAM."""
+
+from typing import Any
+
+from amaranth.hdl import Const, Module, Mux, Shape, ShapeLike, Signal, Value
+from amaranth.lib import data
+from amaranth.utils import ceil_log2
+
+from sparserx.hdl.coded.shape import CodedShape
+from sparserx.hdl.primitives import add_ram, registered
+from sparserx.hdl.reload import loads
+
+_SETTINGS = 0
+"""The first of `CodedShape.regions`. The tables follow in order."""
+
+
+class Tables:
+    """Gives module `m` the shape's settings and tables. `load` is its `LOAD` port."""
+
+    def __init__(self, m: Module, shape: CodedShape, load: Any) -> None:
+        self._m, self._shape, self._load = m, shape, load
+
+    def setting(self, name: str, any_value: ShapeLike) -> Value:
+        """One of `CodedShape.settings`. `any_value` holds it for any design that loads."""
+        settings, load = self._shape.own_settings, self._load
+        if not self._shape.reloadable:
+            return Const(settings[name])
+        register = Signal(any_value, init=settings[name], name=name, reset_less=True)
+        with self._m.If(loads(load, _SETTINGS) & (load.address == list(settings).index(name))):
+            self._m.d.sync += register.eq(load.data)
+        return register
+
+    def look_up(self, name: str, any_value: ShapeLike, row: Value) -> list[Value]:
+        """Each lane of a row of one of `CodedShape.tables`, two clocks later."""
+        lanes = self._loaded if self._shape.reloadable else self._constant
+        words = lanes(name, any_value, row)
+        return [registered(self._m, word, f"{name}_word_{n}") for n, word in enumerate(words)]
+
+    def _constant(self, name: str, _: ShapeLike, row: Value) -> list[Value]:
+        """One wide table, in which each lane is only as long as its entries."""
+        table = self._shape.own_tables[name]
+        entries = [range(min(lane.min(), 0), max(lane.max(), 1) + 1) for lane in table.T]
+        layout = data.StructLayout({f"lane_{n}": Shape.cast(r) for n, r in enumerate(entries)})
+        rows = [dict(zip(layout.members, words, strict=True)) for words in table.tolist()]
+        read = add_ram(self._m, name, layout, max(len(rows), 2), rows, constant=True).read_port()
+        self._m.d.comb += read.addr.eq(row)
+        return [read.data[lane] for lane in layout.members]
+
+    def _loaded(self, name: str, any_value: ShapeLike, row: Value) -> list[Value]:
+        m, load, tables = self._m, self._load, self._shape.own_tables
+        table, region = tables[name], 1 + list(tables).index(name)
+        bits = ceil_log2(len(table))
+        depth = max(len(table) if table.shape[1] == 1 else 1 << bits, 2)
+        words = []
+        for number, lane in enumerate(table.T):
+            ram = add_ram(m, f"{name}_{number}", any_value, depth, lane.tolist())
+            write, read = ram.write_port(), ram.read_port()
+            m.d.comb += [
+                write.addr.eq(load.address[:bits]),
+                write.data.eq(load.data),
+                write.en.eq(loads(load, region) & (load.address[bits:] == number)),
+                read.addr.eq(row),
+            ]
+            words.append(read.data)
+        return words
+
+
+def clamped(value: Value, high: Value) -> Value:
+    """`value` saturated to the signed word whose greatest value is `high`."""
+    negative = value[-1]
+    size = Mux(negative, ~value, value).as_unsigned()
+    return Mux((size | high) != high, Mux(negative, -1 - high, high), value)
