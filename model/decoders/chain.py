@@ -1,9 +1,9 @@
 """Supports that last: a Markov chain that either keeps its support or draws a new one."""
 
 import numpy as np
-from numba import njit
 
 from sparserx.model.arrays import FloatArray
+from sparserx.model.compiled import njit
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")

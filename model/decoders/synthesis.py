@@ -7,9 +7,9 @@ invent an echo nor remove one that the words hold.
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from sparserx.model.arrays import FloatArray, IntArray, split_parts
+from sparserx.model.compiled import njit
 from sparserx.model.decoders import Decoded, Decoder
 from sparserx.model.design.codec import CELL, HEADER, Codec
 from sparserx.model.errors import InputError

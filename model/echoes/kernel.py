@@ -4,9 +4,9 @@
 """
 
 import numpy as np
-from numba import njit
 
 from sparserx.model.arrays import BoolArray, FloatArray, IntArray
+from sparserx.model.compiled import njit
 
 _PASSES = 12
 

@@ -7,9 +7,9 @@ notices every change to them.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from sparserx.model.arrays import BoolArray, IntArray
+from sparserx.model.compiled import njit
 from sparserx.model.design.codec import (
     BASELINE_ROW,
     FLAGS_ROW,

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
 from sparserx.model.arrays import FloatArray
+from sparserx.model.compiled import njit
 from sparserx.model.design import Prior, Problem
 from sparserx.model.design.signal import Amplitudes
 from sparserx.model.lsmbd.settings import Unfolding

@@ -9,9 +9,9 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from sparserx.model.arrays import FloatArray, IntArray
+from sparserx.model.compiled import njit
 
 __all__ = [
     "CERTAIN",

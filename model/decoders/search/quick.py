@@ -8,9 +8,9 @@ pair of echoes. A frame with any doubt about it is left to that search.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from sparserx.model.arrays import BoolArray, FloatArray, IntArray
+from sparserx.model.compiled import njit
 from sparserx.model.decoders.search.exact import CERTAIN, NEAR_MISS, OPTIONS, Rules, compiled
 
 _STANDS_OUT = 0.2

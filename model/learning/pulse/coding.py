@@ -10,9 +10,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from sparserx.model.arrays import BoolArray, FloatArray, IntArray
+from sparserx.model.compiled import njit
 
 _MIN_ENERGY = 1e-9
 """An echo needs this much of its energy in view, and apart from the echoes already fitted."""

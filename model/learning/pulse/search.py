@@ -7,9 +7,9 @@ each frame's strongest, and lowering it slowly, makes the pulse absorb those err
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numba import njit
 
 from sparserx.model.arrays import BoolArray, FloatArray, IntArray
+from sparserx.model.compiled import njit
 from sparserx.model.learning.pulse.coding import EchoFit, fit_echoes
 from sparserx.model.levels import noise_power
 
