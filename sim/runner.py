@@ -11,11 +11,11 @@ from contextlib import suppress
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from cocotb_tools import config
 from find_libpython import find_libpython
 
+from sparserx.model.atomic import check_space, scratch_folder
 from sparserx.model.errors import CheckError, InputError
 from sparserx.model.progress import Progress, silent
 from sparserx.sim.cache import cache_root, cached, digest
@@ -51,7 +51,7 @@ def _verilate(tool: Tool, folder: Path, arguments: list[str], waves: bool) -> No
     tool.run(folder, *_VERILATE, *["--trace"] * waves, *arguments)
     runtime = cached(
         "verilator-runtime",
-        digest(tool.version, str(shutil.which("verilator", path=tool.search_path)), str(waves)),
+        digest(tool.identity, *_VERILATE, *_MAKE, _resource("verilator.mk"), str(waves)),
         lambda runtime: tool.run(folder, *_MAKE, f"RUNTIME={runtime}", "runtime"),
     )
     tool.run(folder, *_MAKE, f"RUNTIME={runtime}", "bench")
@@ -86,7 +86,7 @@ def compile_bench(
             (folder / name).unlink()
         progress(task, 1, 1)
 
-    recipe = [tool.name, tool.version, version("cocotb"), str(config.libs_dir), str(waves)]
+    recipe = [tool.identity, version("cocotb"), str(config.libs_dir), str(waves)]
     recipe += [*_VERILATE, *_MAKE, *arguments]
     bench = cached("benches", digest(*recipe, _resource("verilator.mk"), *texts.values()), make)
     if tool.name == "verilator":
@@ -148,14 +148,14 @@ def play(
     progress: Progress = silent,
 ) -> tuple[list[Beats], list[str]]:
     """What each scene sent on a `tdata` of `width` bits, and the stream rules that were broken."""
-    with TemporaryDirectory(prefix="sparserx-") as name:
-        folder = Path(name)
+    with scratch_folder() as folder:
         script = [scene.script(timeout) for scene in scenes]
         (folder / "script.json").write_text(json.dumps(script), encoding="utf-8")
         for number, scene in enumerate(scenes):
             (folder / f"scene-{number}.in").write_text(hex_lines(scene.stimulus), encoding="ascii")
         beats = sum(len(data) for scene in scenes for data, _ in scene.expected) // (width // 8)
         _simulate(tool, command, folder, beats * (19 + width // 4) + 1, progress)
+        check_space(folder)  # Records that were cut short would look like wrong words.
 
         if waves is not None and (folder / "dump.vcd").exists():
             shutil.move(folder / "dump.vcd", waves)

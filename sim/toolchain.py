@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from sparserx.model.atomic import scratch_folder
 from sparserx.model.errors import CheckError
 from sparserx.model.progress import Progress, silent
 from sparserx.sim.cache import cache_root, cached
@@ -19,6 +21,7 @@ Simulator = Literal["verilator", "icarus"]
 
 _PROGRAMS = {"verilator": ("verilator", "5.036"), "icarus": ("iverilog", "11.0")}
 """Each simulator's program, which is also its conda package, and the oldest that cocotb takes."""
+_BUILD_VARIABLES = "VERILATOR_ROOT", "CXX", "CPPFLAGS", "CXXFLAGS", "LDFLAGS", "LDLIBS"
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,16 @@ class Tool:
             foreign += ("VERILATOR_ROOT",)
         kept = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
         return kept | {"PATH": self.search_path}
+
+    @property
+    def identity(self) -> str:
+        """What its builds depend on: the programs that make them, and the flags they inherit."""
+        compiler = os.environ.get("CXX", "g++")
+        names = [_PROGRAMS[self.name][0], compiler]
+        paths = [Path(p) for name in names if (p := shutil.which(name, path=self.search_path))]
+        programs = [(str(path.resolve()), path.stat().st_size) for path in paths]
+        flags = [self.environment.get(name) for name in _BUILD_VARIABLES]
+        return repr((self.name, self.version, platform.machine(), programs, flags))
 
     def run(self, folder: Path, *command: str) -> None:
         """Run one of the tool's programs. Its failure is a `CheckError` with its first errors."""
@@ -59,8 +72,11 @@ def _on_path(name: Simulator, search_path: str) -> Tool | None:
     if (found := shutil.which(program, path=search_path)) is None:
         return None
     environment = Tool(name, "", search_path).environment
-    banner = subprocess.run([found, "-V"], env=environment, capture_output=True, text=True).stdout
-    version = re.search(r"\d+\.\d+", banner)
+    try:
+        banner = subprocess.run([found, "-V"], env=environment, capture_output=True, text=True)
+    except OSError:
+        return None
+    version = re.search(r"\d+\.\d+", banner.stdout)
     if version is None or _numbers(version[0]) < _numbers(oldest):
         return None
     return Tool(name, version[0], search_path)
@@ -70,7 +86,9 @@ async def _install(package: str, folder: Path) -> None:
     from rattler import VirtualPackage, install, solve
 
     records = await solve(["conda-forge"], [package], virtual_packages=VirtualPackage.detect())
-    await install(records, folder, show_progress=False)
+    # Files linked from a shared cache of packages would bring any damage back with them.
+    with scratch_folder(beside=folder) as packages:
+        await install(records, folder, cache_dir=packages, show_progress=False)
 
 
 def find_tool(name: Simulator, progress: Progress = silent) -> Tool:
@@ -95,7 +113,9 @@ def find_tool(name: Simulator, progress: Progress = silent) -> Tool:
             raise CheckError(f"{missing}, and its download failed ({error}); install it") from None
         progress(task, 1, 1)
 
-    programs = cached("tools", name, download) / "bin"
-    if tool := _on_path(name, os.pathsep.join([str(programs), search_path])):
+    def in_cache(folder: Path) -> Tool | None:
+        return _on_path(name, os.pathsep.join([str(folder / "bin"), search_path]))
+
+    if tool := in_cache(cached("tools", name, download, works=in_cache)):
         return tool
-    raise CheckError(f"{missing}, and the copy in {cache_root()} is broken; delete that folder")
+    raise CheckError(f"{missing}, and the copy in {cache_root()} does not run here; install it")

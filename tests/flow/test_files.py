@@ -1,5 +1,12 @@
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+import h5py
 import numpy as np
 import pytest
+import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -70,3 +77,56 @@ def test_chunks_take_every_row_once_within_their_budget(rows, size, budget, mult
     assert [row for chunk in chunks for row in chunk] == list(range(rows))
     assert all(len(chunk) * size <= max(budget, multiple * size) for chunk in chunks)
     assert all(len(chunk) % multiple == 0 for chunk in chunks[:-1])
+
+
+def test_both_halves_of_a_sigmf_recording_and_any_hdf5_file_are_kept(tmp_path):
+    (tmp_path / "a.sigmf-data").touch()
+    with pytest.raises(InputError, match="also an input"):
+        check_output(tmp_path / "a.sigmf-data", tmp_path / "a.sigmf-meta")
+    h5py.File(tmp_path / "linked", "w").close()
+    with pytest.raises(InputError, match="holds HDF5 data"):
+        write_text(tmp_path / "linked", "a report")
+
+
+WRITER = """
+import sys
+from pathlib import Path
+from sparserx.model.atomic import replacing
+with replacing(Path(sys.argv[1])) as scratch:
+    scratch.write_text("half")
+    print(scratch, flush=True)
+    input()
+"""
+
+
+def test_a_killed_runs_scratch_is_cleared_and_a_live_ones_is_not(tmp_path):
+    (tmp_path / ".sparserx-notes").mkdir()
+    command = [sys.executable, "-c", WRITER, tmp_path / "z.npy"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        scratch = Path(other.stdout.readline().decode().strip())
+        write_text(tmp_path / "a", "")
+        assert scratch.read_text() == "half"
+        other.kill()
+    write_text(tmp_path / "a", "")
+    assert {path.name for path in tmp_path.iterdir()} == {"a", ".sparserx-notes"}
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda path: np.save(path, np.ones(9000)),
+        lambda path: soundfile.write(path, np.ones(9000), 8000, format="WAV"),
+    ],
+)
+def test_a_write_with_no_room_names_the_file_however_the_library_fails(tmp_path, write):
+    path = tmp_path / "z.npy"
+    path.write_text("earlier")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large") as raised, replacing(path) as scratch:
+            write(scratch)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert raised.value.filename == str(path)
+    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "earlier")

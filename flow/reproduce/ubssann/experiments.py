@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from sparserx.flow.steps.compress import compress
 from sparserx.flow.steps.design import design
 from sparserx.flow.steps.recover import recover
 from sparserx.model.arrays import FloatArray
+from sparserx.model.atomic import scratch_folder
 from sparserx.model.decoders.posterior import Statistics, mmse
 from sparserx.model.decoders.textbook import bell, textbook_sl0
 from sparserx.model.design import Prior
@@ -236,7 +236,7 @@ def core_accuracy(trials: Trials) -> list[Row]:
 
 def _with_core(scene: Scene, snr_db: float) -> dict[str, FloatArray]:
     """The usual estimates, the core's, and textbook SL0's at the best of its usual stops."""
-    with TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         path = Path(folder, "mixing.npy")
         np.save(path, scene.matrix)
         section = {"path": path, "sparsity": _CORE_SPARSITY, "snr_db": snr_db}
