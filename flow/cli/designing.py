@@ -128,10 +128,11 @@ def compare(
     """Compare fixed point with floating point, stage by stage."""
     from sparserx.flow.io.files import check_output
 
+    loaded = sparserx.Design.load(design)
     if report is not None:
-        check_output(report, design, capture or design)
+        check_output(report, *loaded.files, capture or design)
     keys = other_options(context, "design", "report")
-    comparison = with_progress(sparserx.compare, sparserx.Design.load(design), **keys)
+    comparison = with_progress(sparserx.compare, loaded, **keys)
     if report is not None:
         sparserx.report(comparison, report)
     show(comparison, as_json)
@@ -168,7 +169,8 @@ def sweep(
     if error_db is not None or loss_db is not None:
         if vary or scheduler or synth:
             raise InputError("the search for short words takes no --vary, --scheduler or --synth")
-        check_output(path := output / "design.json")
+        inputs = sparserx.load_spec(spec, overrides or ()).files
+        check_output(path := output / "design.json", Path(spec), *inputs)
         found = with_progress(
             sparserx.shorten_words, spec, overrides or (), error_db=error_db, loss_db=loss_db
         )

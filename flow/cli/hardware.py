@@ -89,9 +89,6 @@ def tables(
     design: DesignFile, folder: BuildFolder, header: Output, as_json: AsJson = False
 ) -> None:
     """Write a C header that loads a new design into a reloadable build."""
-    from sparserx.flow.io.files import check_output
-
-    check_output(header, design)
     show(sparserx.tables(sparserx.Design.load(design), folder, header), as_json)
 
 

@@ -1,14 +1,17 @@
 """An exported folder: its manifest, and how it is written and opened again."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
+from zipfile import ZIP_DEFLATED, ZipFile
 
-from sparserx.flow.io.files import replacing
+from sparserx.flow.io.files import check_output, replacing
+from sparserx.flow.io.written import Written, text_checksum
 from sparserx.hdl.options import Block, HardwareOptions
 from sparserx.hdl.ports import Port, RegisterMap, top_ports
 from sparserx.model.design import Design
@@ -25,18 +28,22 @@ __all__ = [
     "DESIGN",
     "MANIFEST",
     "Build",
+    "FolderUpdate",
     "Manifest",
     "design_digest",
+    "design_text",
     "logic_digest",
-    "write_folder",
 ]
 
 DESIGN, MANIFEST = "design.json", "build.json"
+_EXPORT_SECONDS = 0.5
+"""An export writes all its files within this time."""
+_PATH = re.compile(rb'"(path|held_out_path|pulse)":"(?:[^"\\]|\\.)*"')
 
 
 def design_digest(text: bytes) -> str:
-    """Names a design file, whatever its indentation and line ends."""
-    return digest(b"".join(text.split()))
+    """Names a design file, whatever its indentation, its line ends and where its sources lie."""
+    return digest(_PATH.sub(b"", b"".join(text.split())))
 
 
 def logic_digest(verilog: bytes) -> str:
@@ -66,6 +73,11 @@ class Manifest(Record):
     logic_digest: str
     files: tuple[str, ...] = ()
     """What the export wrote, and so may replace."""
+
+    def names_design(self, text: bytes) -> bool:
+        """Whether the Verilog was made from this design file."""
+        # Release 0.1.0 took the paths in too.
+        return self.design_digest in (design_digest(text), digest(b"".join(text.split())))
 
     @property
     def name(self) -> str:
@@ -100,7 +112,7 @@ class Build:
             raise InputError(f"{folder} has no {MANIFEST}; name a folder from `sparserx verilog`")
         manifest = _read_manifest(folder)
         design = Design.load(folder / DESIGN)
-        if design_digest((folder / DESIGN).read_bytes()) != manifest.design_digest:
+        if not manifest.names_design((folder / DESIGN).read_bytes()):
             raise CheckError(
                 f"the build is stale: {folder / DESIGN} has changed since {manifest.name}.v was "
                 "made from it; run `sparserx verilog` again"
@@ -125,6 +137,16 @@ class Build:
         return self.manifest.register_map
 
     @property
+    def files(self) -> list[Path]:
+        """The export's own, and those that its design was made from."""
+        names = MANIFEST, *self.manifest.files
+        return [*(self.folder / name for name in names), *self.design.files]
+
+    @property
+    def written(self) -> Written:
+        return Written(self.folder)
+
+    @property
     def altered(self) -> bool:
         """Whether the Verilog has been edited in more than its comments."""
         return logic_digest(self.verilog) != self.manifest.logic_digest
@@ -138,23 +160,86 @@ def _read_manifest(folder: Path) -> Manifest:
         raise InputError(f"{fault}; run `sparserx verilog` into an empty folder") from None
 
 
-def write_folder(folder: Path, manifest: Manifest, texts: Mapping[str, str]) -> None:
-    """Write the texts and the manifest in place of an earlier export, and of nothing else."""
-    earlier = _read_manifest(folder).files if (folder / MANIFEST).exists() else ()
-    foreign = [name for name in texts if name not in earlier and (folder / name).exists()]
-    for name in foreign:
-        if (folder / name).read_text(encoding="utf-8", errors="replace") != texts[name]:
+def design_text(design: Design, folder: Path) -> str:
+    """The folder's design file. One that the design was loaded from is an input, and stays."""
+    path = folder / DESIGN
+    if design.file == path.resolve() and path.is_file() and Design.load(path) == design:
+        return _text(path)
+    return design.text(path)
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace")
+
+
+def _edited(folder: Path, name: str, earlier: Manifest) -> bool:
+    """Whether the user has changed a file of the earlier export."""
+    path, written = folder / name, Written(folder)
+    if written.checksum(path):
+        return written.edited(path)
+    # Release 0.1.0 kept no checksums, so this goes by what it did keep. Constraints are there to
+    # be edited, and are taken to have been.
+    return (
+        name.startswith("constraints/")
+        or (name == DESIGN and not earlier.names_design(path.read_bytes()))
+        or (name == f"{earlier.name}.v" and logic_digest(path.read_bytes()) != earlier.logic_digest)
+        or path.stat().st_mtime > (folder / MANIFEST).stat().st_mtime + _EXPORT_SECONDS
+    )
+
+
+class FolderUpdate:
+    """What a new export changes in a folder. Making one writes nothing, and refuses any loss.
+
+    A file that the user has edited stays as it is, if the export has no news for it.
+    """
+
+    def __init__(
+        self, folder: Path, manifest: Manifest, texts: Mapping[str, str], inputs: Sequence[Path]
+    ) -> None:
+        self._folder, self._written = folder, Written(folder)
+        earlier = _read_manifest(folder) if (folder / MANIFEST).exists() else None
+        listed = {name for name in (earlier.files if earlier else ()) if (folder / name).is_file()}
+        edited = {name for name in listed if earlier and _edited(folder, name, earlier)}
+        present = {name for name in texts if (folder / name).is_file()}
+        same = {name for name in present if _text(folder / name) == texts[name]}
+        # The manifest vouches for these two, so they must be the export's own.
+        kept = {
+            name
+            for name in (edited & present) - {DESIGN, f"{manifest.name}.v"}
+            if self._written.checksum(folder / name) == text_checksum(texts[name])
+        }
+        self._changed = {name: text for name, text in texts.items() if name not in same | kept}
+        if lost := sorted((present - same - kept) - (listed - edited)):
+            why = "has been edited" if lost[0] in edited else "is not from an earlier export"
+            more = f" (as would {', '.join(lost[1:])})" if lost[1:] else ""
             raise InputError(
-                f"{folder / name} is not from an earlier export, and would be lost; "
+                f"{folder / lost[0]} {why}, and would be lost{more}; "
                 "move it, or name another folder"
             )
-    ours = {name: text for name, text in texts.items() if name not in foreign}
-    listing = record_text(manifest.replace(files=tuple(ours)))
-    # The stack replaces the files only once all are written, and the manifest last.
-    with ExitStack() as stack:
-        for name, text in {MANIFEST: listing, **ours}.items():
-            scratch = stack.enter_context(replacing(folder / name))
-            scratch.write_text(text, encoding="utf-8", newline="\n")
-    for path in (folder / name for name in earlier if name not in texts):
-        if path.resolve().is_relative_to(folder.resolve()):
-            path.unlink(missing_ok=True)
+        inside = {n for n in listed if (folder / n).resolve().is_relative_to(folder.resolve())}
+        self._removed = sorted(inside - edited - texts.keys())
+        going = listed & {*self._changed, *self._removed}
+        self._unsure = sorted(name for name in going if not self._written.checksum(folder / name))
+        for name in MANIFEST, *self._changed, *self._removed:
+            check_output(folder / name, *inputs)
+        users = (present - listed) | (edited & {DESIGN})
+        self._ours = {name: text for name, text in texts.items() if name not in users}
+        self._manifest = manifest.replace(files=tuple(self._ours))
+
+    def apply(self) -> None:
+        folder = self._folder
+        if self._unsure:
+            # Nothing proves that these hold no edits.
+            backups = (folder / f"replaced-{number}.zip" for number in count(1))
+            backup = next(path for path in backups if not path.exists())
+            with replacing(backup) as scratch, ZipFile(scratch, "w", ZIP_DEFLATED) as archive:
+                for name in self._unsure:
+                    archive.writestr(name, (folder / name).read_bytes())
+        # The stack replaces the files only once all are written, and the manifest last.
+        with ExitStack() as stack:
+            for name, text in {MANIFEST: record_text(self._manifest), **self._changed}.items():
+                scratch = stack.enter_context(replacing(folder / name))
+                scratch.write_text(text, encoding="utf-8", newline="\n")
+        for name in self._removed:
+            (folder / name).unlink()
+        self._written.note({folder / n: text_checksum(text) for n, text in self._ours.items()})

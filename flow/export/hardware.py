@@ -7,20 +7,19 @@ from typing import TYPE_CHECKING, Any
 from sparserx.flow.export.documents import documents, render
 from sparserx.flow.export.folder import (
     DESIGN,
-    MANIFEST,
     Build,
+    FolderUpdate,
     Manifest,
     design_digest,
+    design_text,
     logic_digest,
-    write_folder,
 )
 from sparserx.flow.frames import model_frames
-from sparserx.flow.io.files import check_output, write_text
+from sparserx.flow.io.files import check_output
 from sparserx.hdl.options import Block, HardwareOptions, module_name
 from sparserx.model import link
 from sparserx.model.arrays import IntArray
 from sparserx.model.design import Design
-from sparserx.model.design.storage import record_text
 
 if TYPE_CHECKING:
     from sparserx.hdl.plan import Plan
@@ -71,7 +70,7 @@ def verilog(
     path = Path(folder) / f"{plan.name}.v"
     check_output(path)
 
-    logic, design_text = to_verilog(Top(plan), plan.name), record_text(design)
+    logic, saved = to_verilog(Top(plan), plan.name), design_text(design, path.parent)
     manifest = Manifest(
         options=plan.options,
         input=plan.input,
@@ -83,11 +82,11 @@ def verilog(
         worst_case_cycles=plan.worst_case_cycles,
         worst_case_latency=plan.latency(),
         shortest_interval=plan.shortest_interval,
-        design_digest=design_digest(design_text.encode()),
+        design_digest=design_digest(saved.encode()),
         logic_digest=logic_digest(logic.encode()),
     )
-    texts = {path.name: render("header.v", build=manifest) + logic, DESIGN: design_text}
-    write_folder(Path(folder), manifest, texts | documents(plan, manifest))
+    texts = {path.name: render("header.v", build=manifest) + logic, DESIGN: saved}
+    FolderUpdate(path.parent, manifest, texts | documents(plan, manifest), design.files).apply()
     cycles = manifest.typical_cycles, manifest.worst_case_cycles
     return Export(
         path, plan.name, plan.block, options.channels, plan.multipliers, manifest.fold, *cycles
@@ -110,10 +109,9 @@ def tables(design: Design, folder: Path | str, header: Path | str) -> Tables:
     For example, `tables(new_design, "rtl", "probe.h")`. A design that does not fit is refused.
     """
     build, header = Build.open(folder), Path(header)
-    check_output(
-        header, *(build.folder / name for name in [MANIFEST, DESIGN, *build.manifest.files])
-    )
+    check_output(header, *build.files, *design.files)
     build.reloadable_map()
     regions, name = build.plan.regions(design), module_name(header.stem.removesuffix("_tables"))
-    write_text(header, render("tables.h", build=build.manifest, name=name, regions=regions))
+    text = render("tables.h", build=build.manifest, name=name, regions=regions)
+    build.written.write_text(header, text)
     return Tables(header, f"{name}_tables", sum(map(len, regions.values())))

@@ -81,7 +81,7 @@ def compress_file(
     output = Path(output)
     if output.suffix.lower() != ".npy":
         raise InputError(f"the words are written as a NumPy array; end {output} in .npy")
-    check_output(output, Path(capture))
+    check_output(output, Path(capture), *design.files)
     reader = open_capture(design, capture, variable, time_axis)
     frames = saturated = 0
     with array_writer(output, (design.outputs,), _word_type(design)) as append:

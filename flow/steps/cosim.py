@@ -9,7 +9,6 @@ import numpy as np
 
 from sparserx.flow.export.folder import Build
 from sparserx.flow.frames import model_frames, unseen_frames
-from sparserx.flow.io.files import replacing
 from sparserx.flow.synth.netlist import netlist_sources
 from sparserx.model import link
 from sparserx.model.arrays import IntArray
@@ -122,7 +121,9 @@ def _failure(build: Build, faults: list[str], broken: list[str]) -> str | None:
     reasons += broken
     if build.altered:
         name = f"{build.manifest.name}.v"
-        reasons.append(f"{name} has been altered since it was made; run `sparserx verilog` again")
+        reasons.append(
+            f"{name} has been altered since it was made; move it, and run `sparserx verilog` again"
+        )
     return "; ".join(reasons) or None
 
 
@@ -177,7 +178,8 @@ def cosim(
         macros["ADDRESS_BITS"] = manifest.register_map.address_bits
     command = compile_bench(tool, sources, macros, waves=waves, progress=progress)
     dump = build.folder / "waves.vcd" if waves else None
-    with replacing(dump) if dump else nullcontext() as scratch:
+    inputs = [*build.files, *(load.files if load else ())]
+    with build.written.replacing(dump, *inputs) if dump else nullcontext() as scratch:
         sent, broken = play(tool, command, scenes, width, script.timeout, scratch, progress)
 
     pairs = zip(scenes, sent, strict=True)

@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
 from sparserx.flow.export import Export, verilog
-from sparserx.flow.export.folder import Build, write_folder
-from sparserx.flow.io.files import check_output, write_text
-from sparserx.flow.spec import Overrides, SpecLike, load_spec
+from sparserx.flow.export.folder import DESIGN, Build, FolderUpdate
+from sparserx.flow.io.files import check_output
+from sparserx.flow.io.written import Written
+from sparserx.flow.spec import Overrides, Spec, SpecLike, load_spec
 from sparserx.flow.steps.compare import Comparison, compare
 from sparserx.flow.steps.cosim import CosimResult, cosim
 from sparserx.flow.steps.design import design
 from sparserx.flow.synth import SynthResult, synth
 from sparserx.flow.synth.targets import TARGETS, choose
+from sparserx.model.atomic import scratch_folder
 from sparserx.model.progress import Progress, silent
 
 
@@ -49,37 +51,49 @@ def run(
 
     For example, `run("sharp", "out").failure` is `None` if the Verilog equals the model.
     """
+    inputs = [] if isinstance(spec, Spec) else [Path(spec)]
     spec, folder = load_spec(spec, overrides), Path(folder)
     design_path, report_path, rtl = folder / "design.json", folder / "report.html", folder / "rtl"
-    for path in design_path, report_path, rtl / "design.json":
-        check_output(path)
+    inputs, written = [*inputs, *spec.files], Written(rtl)
+    check_output(rtl / DESIGN, *inputs)
+    for path in design_path, report_path:
+        written.check(path, *inputs)
     if synth_target is not None:
         choose("target", synth_target, TARGETS)
     made = design(spec, progress=progress)
-    with TemporaryDirectory(prefix="sparserx-") as scratch:
+    with scratch_folder() as scratch:
         progress("Writing the Verilog", 0, 1)
         export = verilog(made, scratch, spec.hardware)
         progress("Writing the Verilog", 1, 1)
+        manifest = Build.open(scratch).manifest
+        texts = {name: (scratch / name).read_text(encoding="utf-8") for name in manifest.files}
+        texts[DESIGN] = made.text(rtl / DESIGN)
+        FolderUpdate(rtl, manifest, texts, inputs)  # Refuses before the long steps.
         checked = cosim(scratch, frames=frames, progress=progress)
         comparison = compare(made, progress=progress)
-        export = replace(export, verilog=rtl / export.verilog.name)
-        result = RunResult(design_path, report_path, comparison, export, checked)
-        page = Path(scratch, report_path.name)
-        _report(result, page, progress)
-        manifest = Build.open(scratch).manifest
-        texts = {name: Path(scratch, name).read_text(encoding="utf-8") for name in manifest.files}
-        write_folder(rtl, manifest, texts)
-        made.save(design_path)
-        write_text(report_path, page.read_text(encoding="utf-8"))
+    export = replace(export, verilog=rtl / export.verilog.name)
+    result = RunResult(design_path, report_path, comparison, export, checked)
+    page = _page(result, progress)
+    FolderUpdate(rtl, manifest, texts, inputs).apply()
+    written.write_text(design_path, made.text(design_path))
+    written.write_text(report_path, page)
     if synth_target is not None:
         result = replace(result, synth=synth(rtl, target=synth_target, progress=progress))
-        _report(result, report_path, progress)
+        written.write_text(report_path, _page(result, progress))
     return result
 
 
-def _report(result: RunResult, path: Path, progress: Progress) -> None:
+def _page(result: RunResult, progress: Progress) -> str:
     from sparserx.flow.report import report
 
     progress("Drawing the report", 0, 1)
-    report(result.comparison, path, export=result.export, cosim=result.cosim, synth=result.synth)
-    progress("Drawing the report", 1, 1)
+    with scratch_folder() as scratch:
+        path = scratch / result.report.name
+        steps: dict[str, Any] = {
+            "export": result.export,
+            "cosim": result.cosim,
+            "synth": result.synth,
+        }
+        report(result.comparison, path, **steps)
+        progress("Drawing the report", 1, 1)
+        return path.read_text(encoding="utf-8")

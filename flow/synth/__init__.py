@@ -15,7 +15,6 @@ from typing import Any
 
 from sparserx.flow.export.documents import render
 from sparserx.flow.export.folder import Build
-from sparserx.flow.io.files import replacing
 from sparserx.flow.synth.netlist import cells_of, synthesise
 from sparserx.flow.synth.targets import BOARDS, TARGETS, Target, choose
 from sparserx.flow.synth.tools import (
@@ -90,8 +89,8 @@ def _count(cells: list[dict[str, Any]]) -> dict[str, int]:
     }
 
 
-def _keep(source: Path, path: Path) -> Path:
-    with replacing(path) as scratch:
+def _keep(build: Build, source: Path, path: Path) -> Path:
+    with build.written.replacing(path, *build.files) as scratch:
         shutil.copyfile(source, scratch)
     return path
 
@@ -167,7 +166,7 @@ def synth(
 
     netlist = synthesise(build, device, pins, progress)
     cells = cells_of(netlist, build.manifest.name)
-    log = _keep(netlist / "yosys.log", results / "yosys.log")
+    log = _keep(build, netlist / "yosys.log", results / "yosys.log")
     counts: dict[str, Any] = _count(cells)
     result = SynthResult(name, tools=tool_versions(device), log=log, **counts)
     if not device.device:
@@ -187,11 +186,11 @@ def synth(
     result = _with_area(result, device, run)
     if result.failure is None:
         result, run = _with_clock(result, build, runs, cells)
-    result = replace(result, log=_keep(run / "nextpnr.log", results / "nextpnr.log"))
+    result = replace(result, log=_keep(build, run / "nextpnr.log", results / "nextpnr.log"))
     if clock_mhz and result.fmax_mhz and result.fmax_mhz < clock_mhz:
         miss = f"it reaches {result.fmax_mhz:.1f} MHz on {name}, not {clock_mhz:g} MHz"
         return replace(result, failure=f"the design misses its clock: {miss}; see {result.log}")
     if pins and result.failure is None:
         path = results / f"{build.manifest.name}.{family.pack[2]}"
-        return replace(result, bitstream=_keep(run / "bitstream", path))
+        return replace(result, bitstream=_keep(build, run / "bitstream", path))
     return result

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from sparserx.model.arrays import FloatArray, IntArray, join_parts
-from sparserx.model.atomic import replacing
+from sparserx.model.atomic import check_output, replacing
+from sparserx.model.design import paths
 from sparserx.model.design.adc import Adc
 from sparserx.model.design.base import Record
 from sparserx.model.design.codec import HEADER, Codec
@@ -48,6 +49,7 @@ class Design(Record):
     codec: Codec | None = Field(default=None, json_schema_extra={"format": 2})
     """The filter bank, the entropy coder and the decoder of a `coded` design."""
     provenance: dict[str, Any] = Field(default_factory=dict)
+    _file: Path | None = PrivateAttr(default=None)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -166,12 +168,36 @@ class Design(Record):
 
     __str__ = __repr__
 
+    @property
+    def file(self) -> Path | None:
+        """The one that it was loaded from."""
+        return self._file
+
+    @property
+    def sources(self) -> list[Path]:
+        """The captures, pulses and matrices that it was made from."""
+        return paths.named_files(self.provenance)
+
+    @property
+    def files(self) -> list[Path]:
+        """Its own file and its sources, which no command may write over."""
+        return [*filter(None, [self._file]), *self.sources]
+
+    def text(self, path: Path) -> str:
+        """What `save` writes at `path`. Its sources are named from that file's folder."""
+        provenance = paths.relative(self.provenance, path)
+        return record_text(self.model_copy(update={"provenance": provenance}))
+
     def save(self, path: Path | str) -> None:
-        """Write versioned JSON, atomically. The same design gives the same bytes."""
-        with replacing(Path(path)) as scratch:
-            scratch.write_text(record_text(self), encoding="utf-8", newline="\n")
+        """Write versioned JSON, atomically. The same design in one folder gives the same bytes."""
+        check_output(path := Path(path), *self.sources)
+        with replacing(path) as scratch:
+            scratch.write_text(self.text(path), encoding="utf-8", newline="\n")
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
         """Read a saved design. A damaged or newer file raises `InputError`."""
-        return read_record(Path(path), cls)
+        design = read_record(path := Path(path), cls)
+        design = design.model_copy(update={"provenance": paths.absolute(design.provenance, path)})
+        design._file = path.resolve()
+        return design

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sparserx import Design, InputError
+from sparserx.model.design.storage import FORMAT
 
 
 @pytest.mark.parametrize("case", ["sharp", "radar"])
@@ -31,10 +32,10 @@ def changed(source, path, keys, change):
 @pytest.mark.parametrize(
     ("key", "change", "message"),
     [
-        ("format", lambda _: 2, "format 2.*upgrade sparserx"),
+        ("format", lambda _: FORMAT + 1, f"format {FORMAT + 1}.*upgrade sparserx"),
         ("format", lambda _: None, "not a design file"),
         ("adc.bits", lambda _: 12, "front_end.input_bits"),
-        ("front_end", lambda _: None, "front end or a matrix"),
+        ("front_end", lambda _: None, "one of a front end, a codec and a matrix"),
         ("front_end.taps", lambda taps: taps[1:], "do not match the filter"),
         ("front_end.taps", lambda taps: [[2**20], *taps[1:]], "does not fit"),
         ("front_end.taps", lambda taps: [[0.5], *taps[1:]], "front_end.taps"),
