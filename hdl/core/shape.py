@@ -33,7 +33,7 @@ class CoreShape:
 
     core: Core
     pass_delay: int
-    """Clocks from a pass's last product to the next pass of its frame."""
+    """Clocks from a pass's last product to its frame's next pass, if its last block has one row."""
     port_delay: int
     """Clocks that a frame spends on its way in and out, beyond one for each word."""
     lanes: int = 1
@@ -156,11 +156,27 @@ class CoreShape:
 
     @property
     def worst_case_latency(self) -> int:
-        """The most clocks from a frame's first word in to its last out, with every slot busy."""
+        """The most clocks from a frame's first word in to its last out, with every slot busy.
+
+        Passes are served in turn, so each other slot makes at most one between two of this
+        frame's. Frames leave in order, so meanwhile that slot takes at most one new frame.
+        """
         passes = self._passes(self.core.iterations, self.core.positions)
-        others = (self.slots - 1) * max(clocks for _, clocks in passes)
-        turns = sum(times * (clocks + max(self.pass_delay, others)) for times, clocks in passes)
-        return turns + self._port_cycles
+        count, others = sum(times for times, _ in passes), self.slots - 1
+        first, *later = lengths = [clocks for _, clocks in passes]
+        # The rows of a pass's last block leave one a clock, after its last product.
+        delay = self.pass_delay + max((rows - 1) % self.lanes for rows in self.rows)
+
+        # One bound has the engine idle through every delay. It is close where passes are long.
+        work = sum(times * clocks for times, clocks in passes)
+        unhidden = self.slots * work + others * (max(lengths) - min(lengths)) + count * delay
+
+        # The other lets the slots hide the delays, and takes every pass to be as long as the
+        # longest that repeats. Each new frame can put the turns back by one pass.
+        longest = max(later)
+        turn = max(longest + delay, self.slots * longest)
+        ends = (2 * others + 1) * max(first, longest) + delay
+        return min(unhidden, (count - 1) * turn + ends) + self._port_cycles
 
     def cycles(self, iterations: int) -> int:
         """Clocks a frame, sustained, for sparse frames of this many iterations."""
