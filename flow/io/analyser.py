@@ -29,6 +29,8 @@ _PROBE = re.compile(
     r"(?i)(?P<stream>.*?)(?:t[ _]?|(?<![a-z]))(?P<signal>data|last|user|valid|ready)(?:_\d+|~\w+)?"
     r"\s*(?:[\[<(](?P<high>\d{1,4})(?:(?::|\.\.)(?P<low>\d{1,4}))?[\]>)])?"
 )
+_UNKNOWN = re.compile(r"(?i)[xzu]+h?")
+_CLOCK = re.compile(r"(?i)cl(?:oc)?k(?:_?\d+\w*|_i|_in)?$")
 _OUTPUT = re.compile(r"(?<![a-z])m\d*[ _]?axis")
 _INPUT = re.compile(r"(?<![a-z])s\d*[ _]?axis")
 
@@ -108,6 +110,9 @@ def _named_probes(sheet: Sheet, wanted: str | None) -> dict[str, list[_Probe]] |
             break
     else:
         return None
+    for row in sheet.above[sheet.above.index(heading) + 1 :]:
+        if len(row) == sheet.width and any(cell.isdigit() for cell in row):
+            raise InputError(f'the row "{",".join(row)[:60]}" of {sheet.path} is not a beat')
     streams = {match["stream"] for _, match in found if match["signal"].lower() == "data"}
     stream = _choose_stream(sheet.path, sorted(streams), wanted)
     stated = next((row for row in sheet.above if row[0].lower().startswith("radix")), [])
@@ -187,12 +192,28 @@ def _transfers(sheet: Sheet, probes: dict[str, list[_Probe]]) -> list[Row]:
     rows = list(sheet.rows())
     if short := next((line for line, cells in rows if len(cells) <= needed), None):
         raise InputError(f"line {short} of {sheet.path} has fewer columns than its heading")
+    rows = _rising_edges(sheet, rows)
     # An analyser marks as unknown the samples before it was armed, and after it stopped.
     data = probes["data"][0].column
-    known = [n for n, (_, cells) in enumerate(rows) if cells[data].strip("xXuUzZ")]
+    known = [n for n, (_, cells) in enumerate(rows) if not _UNKNOWN.fullmatch(cells[data])]
     rows = rows[known[0] : known[-1] + 1] if known else []
     gates = [probes[name][0] for name in ("valid", "ready") if name in probes]
     return [row for row in rows if all(_level(sheet, row, gate) for gate in gates)]
+
+
+def _rising_edges(sheet: Sheet, rows: list[Row]) -> list[Row]:
+    """One row a cycle, where the table shows the clock and so has one for each of its edges."""
+    clocks = [
+        i for heading in sheet.above[-2:] for i, cell in enumerate(heading) if _CLOCK.search(cell)
+    ]
+    for column in clocks:
+        levels = ["".join(cells[column:][:1]) for _, cells in rows]
+        rising = [
+            n for n, level in enumerate(levels) if level == "1" and (not n or levels[n - 1] != "1")
+        ]
+        if 2 * len(rising) >= sum(level in ("0", "1") for level in levels) - 1 > 2:
+            return [rows[n] for n in rising]
+    return rows
 
 
 def _level(sheet: Sheet, row: Row, probe: _Probe) -> bool:

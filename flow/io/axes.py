@@ -34,18 +34,19 @@ def find_time_axis(path: Path, contents: Contents, array: Any) -> tuple[int, str
     """The time axis and the reason for it. Where the evidence is divided, the user is asked."""
     shape = array.shape
     axes = [axis for axis, size in enumerate(shape) if size >= min(_SHORTEST, max(shape))]
+    judged = len({shape[axis] for axis in axes}) > 1 and min(shape[axis] for axis in axes) > 4
     if contents.time_axis is not None:
-        return contents.time_axis, "as the file says"
-    if len(axes) == 1:
+        shown = _by_samples(path, contents, array, axes) if contents.unsure and judged else None
+        if shown is None or shown[0] == contents.time_axis:
+            return contents.time_axis, "as the file says"
+    elif len(axes) == 1:
         return axes[0], "the only long one"
-    timed = [(axis, found[0]) for axis in axes if (found := time_vector(contents, shape[axis]))]
-    if len(timed) == 1:
-        return timed[0][0], f"as long as {timed[0][1]}"
-    judged = (
-        len({shape[axis] for axis in axes}) > 1 and not timed and min(shape[a] for a in axes) > 4
-    )
-    if judged and (found_axis := _by_samples(path, contents, array, axes)):
-        return found_axis
+    else:
+        timed = [(axis, named[0]) for axis in axes if (named := time_vector(contents, shape[axis]))]
+        if len(timed) == 1:
+            return timed[0][0], f"as long as {timed[0][1]}"
+        if judged and not timed and (shown := _by_samples(path, contents, array, axes)):
+            return shown
     choices = " or ".join(f"{axis} ({shape[axis]} samples a trace)" for axis in axes)
     raise InputError(
         f"it is not clear which axis of the {shape_text(array)} array in {path} is time; "

@@ -19,7 +19,9 @@ DECIMAL = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
 _DRESSED = re.compile(
     r"[-+(]?\d+([.,'\s]\d{3})*([.,]\d*)?([eE][-+]?\d+)?[-)]?\s?([pnuµμmk]?[sVA]|%)?"
 )
-_MISSING = re.compile(r"(?i)|n/?a|null|none|nil|missing|err(or)?|over\w*|[-?*.]+|[-+]?∞|#.*")
+_MISSING = re.compile(
+    r"(?i)|n/?a|nan|-?inf(inity)?|null|none|nil|missing|err(or)?|over\w*|[-?*.]+|[-+]?∞|#.*"
+)
 _QUALIFIED = re.compile(r"(?i)(?<![\w.])\d+[.,]\d+(?![\w.])|^(about|approx|ca\b|[~≈<>])")
 _GROUPED = r"[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _NOT_GROUPED = re.compile(rf"(?m)^(?!{_GROUPED}).*[.,]")

@@ -17,6 +17,7 @@ __all__ = [
     "column_roles",
     "is_counter",
     "named_role",
+    "numbered_order",
     "run_length",
     "time_unit",
 ]
@@ -53,7 +54,7 @@ _OTHER = _set(
     "index idx i n k no nr num number id row line count counter seq sequence unnamed x y z pos "
     "position distance depth range angle encoder gain temperature temp"
 )
-_FILLERS = _set("mm cm m um µm deg degrees db c in of") | set(SECONDS)
+_FILLERS = _set("mm cm m um μm deg degrees db c in of") | set(SECONDS)
 
 
 def time_unit(name: str) -> str | None:
@@ -86,7 +87,7 @@ def column_roles(values: FloatArray, names: list[str] | None) -> list[Role]:
     """A role for each column of (rows, columns) values."""
     count = values.shape[1]
     if count == 1:
-        return [Role.SAMPLES]
+        return [Role.TIMES if len(values) > FAMILY and ramp(values[:, 0]) else Role.SAMPLES]
     named = [named_role(name) for name in names] if names else [None] * count
     if names and any("q" in words(name) for name in names):  # Then "I" is no index.
         named = [None if "i" in words(name) else r for name, r in zip(names, named, strict=True)]
@@ -194,6 +195,14 @@ def run_length(column: FloatArray) -> int | None:
     starts = np.flatnonzero(column[1:] != column[:-1]) + 1
     lengths = np.diff(starts, prepend=0, append=len(column))
     return int(lengths[0]) if len(starts) and (lengths == lengths[0]).all() else None
+
+
+def numbered_order(names: list[str]) -> list[int]:
+    """The order of headings such as "s0, s1, s10, s2" by their numbers, or else as they are."""
+    found = [match for name in names if (match := re.fullmatch(r"(\D*[^\d.,+-])(\d{1,9})", name))]
+    if len(found) < max(len(names), FAMILY) or len({match[1] for match in found}) > 1:
+        return list(range(len(names)))
+    return sorted(range(len(names)), key=lambda i: int(found[i][2]))
 
 
 def axis_of_headings(names: list[str]) -> int | None:

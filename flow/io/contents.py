@@ -55,7 +55,7 @@ class Contents:
     """The sample rate that the file gives, should this axis be time."""
     notes: dict[str, str] = field(default_factory=dict)
     unsure: bool = False
-    """Whether the file hints at both axes, so that no convention may choose between them."""
+    """Whether the file only hints at the axis, so that the samples must not say otherwise."""
     cells: dict[str, Any] = field(default_factory=dict)
     """The members of cell arrays that were joined into one variable. They can still be named."""
     attributes: dict[str, str] = field(default_factory=dict)

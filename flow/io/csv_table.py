@@ -15,6 +15,7 @@ from sparserx.flow.io.columns import (
     column_roles,
     is_counter,
     named_role,
+    numbered_order,
     run_length,
     time_unit,
 )
@@ -29,7 +30,8 @@ __all__ = ["read_matrix", "read_table"]
 
 _SLOWEST_SAMPLING = 1e5
 """Rows that follow each other faster, in hertz, are samples. Slower ones may be pulses."""
-_VOLTS = {"v": 1, "volt": 1, "volts": 1, "mv": 1e-3, "uv": 1e-6, "µv": 1e-6}
+_LABELS = (Role.TRACE_LABELS, Role.OTHER)
+_VOLTS = {"v": 1, "volt": 1, "volts": 1, "mv": 1e-3, "uv": 1e-6, "μv": 1e-6}
 
 
 @dataclass(frozen=True)
@@ -59,15 +61,20 @@ def read_matrix(path: Path) -> FloatArray:
         sheet = sheet.with_heading()
     names, columns = sheet.names(), sheet.columns
     values = read_numbers(path, sheet.rows(), columns, sheet.delimiter)
-    if names and len(columns) > 1 and is_counter(values[:, 0]):
-        if not names[0] or named_role(names[0]):
-            values, columns = values[:, 1:], columns[1:]
+    if names and len(columns) > 1:
+        # A blank heading at the end of its row shows only as a row that is short.
+        short = len(sheet.above[-1]) < sheet.width
+        for place, name in (0, names[0]), (-1, "" if short else names[-1]):
+            name = re.sub(r"\s*[-(\[].*", "", name)
+            if is_counter(values[:, place]) and (not name or named_role(name) in _LABELS):
+                values, columns = np.delete(values, place, 1), np.delete(columns, place).tolist()
+                break
     elif _is_index([row[0] for row in rows]) and _all_floats([row[1:] for row in rows]):
         raise InputError(
             f"the first column of {path} counts 0, 1, 2, so it may be an index; remove it, or "
             "if it is part of the matrix, start it with 0.0"
         )
-    _check_adjacent(sheet, columns)
+    _check_complete(sheet, columns)
     return values
 
 
@@ -100,6 +107,8 @@ def read_table(path: Path, layout: Layout | None = None) -> Contents:
         if role is not Role.SAMPLES
     ]
     _check_roles(sheet, kept, others)
+    if names:
+        kept = [kept[i] for i in numbered_order([names[i] for i in kept])]
     headings = [names[i] for i in kept] if names else []
     _check_units(path, headings)
     if others:
@@ -114,12 +123,19 @@ def read_table(path: Path, layout: Layout | None = None) -> Contents:
     across = _heading_rate(sheet, headings, unit)
     axes = _axes(len(kept), len(values), headings, others, down, across)
     axis = axes.pop() if len(axes) == 1 else None
+    # Names alone can mislead: "s1" may be a sample, a shot or a sensor.
+    unsure = (
+        len(kept) >= FAMILY
+        and not (down.segment or across)
+        and (bool(axes) or axis is not None or any(column.role is Role.TIMES for column in others))
+    )
     if layout.time_axis is not None and not down.segment:
         axis = layout.time_axis % 2
     samples = _joined(values[:, kept], headings)
     rates = {0: _agreed(down.rate, stated), 1: _agreed(across, stated)}
     if axis != 0:
-        _check_adjacent(sheet, [sheet.columns[i] for i in kept], unless=down.step is not None)
+        if axis == 1 or down.step is None:
+            _check_complete(sheet, sorted(sheet.columns[i] for i in kept))
     elif down.segment:
         traces = samples.reshape(-1, down.segment, samples.shape[1]).swapaxes(1, 2)
         samples, axis, rates = traces.reshape(-1, down.segment), 1, {1: rates[0]}
@@ -131,7 +147,7 @@ def read_table(path: Path, layout: Layout | None = None) -> Contents:
         time_axis=axis,
         rates={along: rate for along, rate in rates.items() if rate},
         notes=notes,
-        unsure=axis is None and (bool(axes) or any(c.role is Role.TIMES for c in others)),
+        unsure=unsure,
     )
 
 
@@ -189,13 +205,16 @@ def _check_units(path: Path, headings: list[str]) -> None:
         )
 
 
-def _check_adjacent(sheet: Sheet, columns: list[int], unless: bool = False) -> None:
+def _check_complete(sheet: Sheet, columns: list[int]) -> None:
     """Text or a blank among the values of a row stands for a value that is missing."""
     missing = set(range(columns[0], columns[-1])) - set(sheet.columns)
-    if missing and not unless:
+    heading, after = sheet.above[-1] if sheet.names() else [], columns[-1] + 1
+    if sheet.width == after < len(heading) and len(heading[after]) <= len(heading[after - 1]) + 1:
+        missing.add(after)
+    if missing:
         raise InputError(
-            f"column {min(missing) + 1} of {sheet.path} holds no numbers, but those on both sides "
-            "of it do; fill or remove it"
+            f"column {min(missing) + 1} of {sheet.path} holds no numbers, unlike those beside it; "
+            "fill or remove it"
         )
 
 

@@ -7,6 +7,7 @@ the body.
 
 import csv
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -25,7 +26,7 @@ IsValue = Callable[[str], bool]
 
 _COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?]|#+(?:[,;\t]|$))|%|//|```)")
 """A spreadsheet's errors start with a comment's mark."""
-_UNITS = {*SECONDS, "v", "mv", "uv", "µv", "volt", "volts", "counts", "lsb", "sequence", "-"}
+_UNITS = {*SECONDS, "v", "mv", "uv", "μv", "volt", "volts", "counts", "lsb", "sequence", "-"}
 _TAIL_ROWS, _TAIL_CHARACTERS = 200, 200_000
 _SETTING_ROWS = 200
 
@@ -51,7 +52,7 @@ class Sheet:
             cells = _cells(self.lines[at], self.delimiter)
             if not cells or cells in repeated or _COMMENT.match(self.lines[at]):
                 continue
-            if len(cells) < least or any(map(looks_numeric, cells[self.width :])):
+            if len(cells) < least or any(map(looks_numeric, cells[self.width :][:1])):
                 raise InputError(
                     f"line {at + 1} of {self.path} has {len(cells)} values, where the other rows "
                     f"have {self.width}; every row needs the same number"
@@ -78,7 +79,7 @@ class Sheet:
         # R writes no heading over the names of the rows.
         if len(cells) == self.width - 1 == self.columns[-1] > 2:
             cells = ["", *cells]
-        if len(cells) <= self.columns[-1] or cells[0].endswith((":", "=")):
+        if len(cells) <= self.columns[-1] or any(cell.endswith((":", "=")) for cell in cells[:2]):
             return None
         chosen = [cells[i] for i in self.columns]
         numbers = [cell for cell in chosen if number(cell) is not None]
@@ -98,7 +99,7 @@ class Sheet:
             [name, value]
             for upper, lower in zip(self.above[-3:], self.above[-3:][1:], strict=False)
             for name, value in zip(upper, lower, strict=False)
-            if not any(map(looks_numeric, upper))
+            if looks_numeric(value) and not any(map(looks_numeric, upper))
         ]
         return ["\t".join(filter(None, cells)) for cells in rows + stacked if any(cells)]
 
@@ -125,19 +126,18 @@ def read_sheet(path: Path, is_value: IsValue = looks_numeric, encoding: str | No
 
     For example, `[cells for line, cells in read_sheet(Path("scope.csv")).rows()]`.
     """
-    lines = read_text(path, encoding).replace("\N{MINUS SIGN}", "-").split("\n")
+    # Full-width digits and brackets, and no-break spaces, become the plain ones.
+    text = unicodedata.normalize("NFKC", read_text(path, encoding))
+    lines = text.replace("\N{MINUS SIGN}", "-").split("\n")
     delimiter = _delimiter(lines, is_value)
-    try:
-        tail = [_cells(line, delimiter) for line in _tail(lines)]
-        columns, width = _value_columns(tail, is_value)
-        if not columns:
-            raise InputError(f"{path} holds no row of numbers")
-        # Where the body leaves its first column blank, text there is the name of a setting.
-        margin = columns[0] == 1 and not any(cells[0] for cells in tail[-3:] if cells)
-        start, above = _start(lines, delimiter, columns, is_value, margin)
-        stop = _stop(lines, delimiter, is_value)
-    except csv.Error as error:
-        raise InputError(f"{path} cannot be read as a table: {error}") from None
+    tail = [_cells(line, delimiter) for line in _tail(lines)]
+    columns, width = _value_columns(tail, is_value)
+    if not columns:
+        raise InputError(f"{path} holds no row of numbers")
+    # Where the body leaves its first column blank, text there is the name of a setting.
+    margin = columns[0] == 1 and not any(cells[0] for cells in tail[-3:] if cells)
+    start, above = _start(lines, delimiter, columns, is_value, margin)
+    stop = _stop(lines, delimiter, is_value)
     if start >= stop:
         raise InputError(f"{path} holds no row of numbers")
     return Sheet(path, lines, delimiter, above, range(start, stop), columns, width)
@@ -148,7 +148,10 @@ def _cells(line: str, delimiter: str) -> list[str]:
     if delimiter == " ":
         line = re.sub(r"(?<=[^\W\d]) (?=[(\[])", "", " ".join(line.split()))
     if '"' in line:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        try:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        except csv.Error as error:
+            raise InputError(f'the line "{line[:40]}" is no row of a table: {error}') from None
     else:
         cells = line.split(delimiter)
     cells = [cell.strip() for cell in cells]
@@ -245,6 +248,8 @@ def _is_damaged_data(cells: list[str], columns: list[int], is_value: IsValue) ->
         return False
     if is_value(chosen[0]) or all(map(spoilt, texts)):
         return 2 * len(values) >= len(chosen) or all(map(spoilt, texts))
+    if sum(map(str.isdigit, chosen[0])) > 2 * sum(map(str.isalpha, chosen[0])):
+        return True
     is_setting = len(set(values)) == 1 or cells[0].endswith((":", "="))
     return not is_setting and len(values) > len(texts)
 

@@ -23,7 +23,7 @@ _HERTZ = {
     prefix + unit: size
     for prefix, size in {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9}.items()
     for unit in ("hz", "s/s", "sa/s", "sps", "samples/s")
-}
+} | {"k": 1e3, "m": 1e6, "g": 1e9}
 _LONGEST_BARE_STEP = 1e-4
 """With no unit, a longer step could as well be in microseconds as in seconds."""
 _LEAST_BARE_RATE = 1e3
@@ -61,7 +61,8 @@ class Ramp:
         """The rate of times in this unit, if it is one of time. `None` stands for no unit."""
         if unit is None and self.step < _LONGEST_BARE_STEP:
             unit, source = "s", f"{source}, taken as seconds"
-        if unit not in SECONDS or not 1e-15 < self.step * SECONDS[unit] < 1e15:
+        # Nothing that is sampled here is as slow as one a second, but row numbers are.
+        if unit not in SECONDS or not 1e-15 < self.step * SECONDS[unit] < 0.5:
             return None
         exact = 1 / (self.step * SECONDS[unit])
         rounded = [float(f"{exact:.{digits}g}") for digits in range(1, 8)]

@@ -1,5 +1,6 @@
 """The spec: what the user asks for. Its sections are the options of the steps that read them."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping
 from datetime import date
 from difflib import get_close_matches
@@ -86,6 +87,12 @@ class Spec(Record):
         # Pydantic calls `__init__`, but wraps its error in one of its own.
         with explained(_NAMES):
             return super().model_validate(obj, **options)
+
+    @field_validator("name")
+    @classmethod
+    def _composed(cls, name: str) -> str:
+        # macOS stores an accent apart from its letter, which would name another Verilog module.
+        return unicodedata.normalize("NFC", name)
 
     @field_validator("sweep", mode="before")
     @classmethod

@@ -154,6 +154,8 @@ def analyser_table(rng):
             [row[0], *row] for row in rows
         ]
     else:
+        if rng.random() < 0.5:  # With its clock, SignalTap writes a row for each edge.
+            names, rows = [*names, "top:u|clk"], [[*row, edge] for row in rows for edge in (0, 1)]
         preamble = [["Groups:"], [f"{stream}tdata[15..0] =", f"{stream}tdata[15]"], [], ["Data:"]]
         unknown = [[-1, *"X" * len(names), ""]]
         rows = [*preamble * rng.integers(2), ["time unit: ns", *names, ""], *unknown, *rows]

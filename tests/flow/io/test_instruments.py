@@ -49,6 +49,7 @@ RECORDS = {
     ),
     "LabVIEW with too few decimals": ("Delta_X\t1.0E-8\nX_Value\tVoltage", "{t:.6f}\t{v:.6f}"),
     "Digilent": ("#Sample rate: 1e+08Hz\n#Samples: 3840\n\nIndex,Channel 1 (V)", "{n},{v:.3f}"),
+    "settings on the right": ("", "{t:.9f},{v:.3f},,{tek}"),
     "coarse times": ("X,CH1", "{late:.3e},{v:.3f}"),
     "NumPy": ("# t_us volts", "{us:.18e} {v:.18e}"),
     "aligned": ("  Time (ns)    Signal (V)", "  {ns:9.1f}  {v:9.3f}"),
@@ -134,6 +135,7 @@ def without_line(text, number):
         ("t,a", "{t:.6e},{v:.3f} V", str, "not a plain number"),
         ("t,A (V),B (mV)", "{t:.6e},{v:.3f},{mv}", str, "different units"),
         ("t,channel,a", "{t:.6e},{sample},{v:.3f}", str, "set columns"),
+        ("Time,CH1", "{t:.6e},", str, "only times and labels"),
         ("Index,Time", "{n},{t:.6e}", str, "only times and labels"),
     ],
 )
@@ -146,6 +148,22 @@ def test_a_spreadsheets_letters_are_not_labels(codes, read_text):
     letters = [first + chr(65 + n) for first in ("", "A", "B", "C") for n in range(26)][:96]
     text = "\n".join(",".join(map(str, row)) for row in [letters, *codes])
     assert_array_equal(read_text(text)[0], codes)
+
+
+def test_numbered_samples_are_put_in_order_and_none_may_be_empty(codes, read_text):
+    order = sorted(range(96), key=str)
+    rows = [[f"s{n}" for n in order], *codes[:, order].tolist()]
+    assert_array_equal(read_text("\n".join(",".join(map(str, row)) for row in rows))[0], codes)
+    rows[0].append("s96")
+    with pytest.raises(InputError, match=r"column 97 .* holds no numbers"):
+        read_text("\n".join(",".join(map(str, row)) for row in rows))
+
+
+def test_headings_that_the_samples_contradict_are_asked_about(codes, read_text):
+    text = "\n".join(",".join(map(str, row)) for row in [[f"s{n}" for n in range(40)], *codes.T])
+    with pytest.raises(InputError, match="set time_axis"):
+        read_text(text)
+    assert_array_equal(read_text(text, time_axis=0)[0], codes)
 
 
 def test_a_column_that_may_be_times_is_asked_about(codes, read_text):
