@@ -4,22 +4,32 @@ Each has one step for all frames, is tuned on the frames that it is scored on, a
 header or padding, so its figures favour it. I and Q are coded apart.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
 from sparserx.model.arrays import FloatArray, IntArray
-
-__all__ = ["HOPS", "STOCK", "bits_at", "context_code", "curves", "mdct", "mdct_basis"]
+from sparserx.model.levels import spread_out
 
 STOCK = ("block floating point", "Rice", "MDCT with Rice")
 """The codecs that instruments ship with. The context coder is what an expert would build."""
+CONTEXT = "context coder"
 HOPS = (4, 8, 16, 32, 64)
 
+Code = Callable[[float], tuple[float, float]]
+"""From a step to the bits and the squared error."""
+Setting = tuple[str, Callable[[FloatArray, FloatArray], Code]]
+"""A codec's name, and how to make one of its settings from training rows and rows to code."""
+
+_HALF_OCTAVE_DB = 10 * np.log10(2)
 _BLOCKS = (4, 8, 16, 32)
 _ROUNDING = 0.42
 """A little under a half, which widens the cell of zero and needs fewer bits for one error."""
+_QUICK_VALUES = 20_000
+_CLOSE = 1.06
+"""A setting is dropped if, on that many values, it always needs this many times another's bits."""
 _SIZES = 40
 """Symbols of the context coder: sizes up to 7, and then one for each bit length."""
 
@@ -50,23 +60,63 @@ def context_code(train: FloatArray, test: FloatArray, step: float) -> tuple[floa
     return float(lengths[symbols].sum() + raw), float(((test - step * words) ** 2).sum())
 
 
-def curves(train: FloatArray, test: FloatArray, errors_db: FloatArray) -> dict[str, FloatArray]:
+def curves(
+    train: FloatArray,
+    test: FloatArray,
+    errors_db: FloatArray,
+    codecs: Collection[str] = (*STOCK, CONTEXT),
+) -> dict[str, FloatArray]:
     """The fewest bits a frame with which each codec reaches each error on (frames, samples) `test`.
 
-    Only the context coder learns from `train`.
+    Only the context coder learns from `train`. Frames of under 8 samples get no MDCT.
+
+        curves(train, test, np.array([-20.0, -30.0]))["Rice"]
     """
     seen, rows = _real_rows(train), _real_rows(test)
-    power = max(float((rows**2).sum()), 1e-30)
-    # An error is never above a step squared over 12 by much, and may lie far below it.
-    finest = np.sqrt(power / rows.size) * 10 ** (errors_db.min() / 20) * 2
-    span_db = np.ptp(errors_db)
-    steps = finest * 2 ** np.arange(0, span_db / 6 + 3, 0.5)
+    few = spread_out(rows, max(_QUICK_VALUES // rows.shape[1], 48))
+    settings = [setting for setting in _settings(rows.shape[1]) if setting[0] in codecs]
+    if len(few) < len(rows) / 2:
+        settings = _promising(settings, few, rows, errors_db)
     best: dict[str, FloatArray] = {}
-    for name, code in _settings(seen, rows):
-        bits, lost = np.transpose([code(step) for step in steps])
-        needed = bits_at(bits / len(test), 10 * np.log10(lost / power + 1e-30), errors_db)
+    for name, prepare in settings:
+        needed = _needed(prepare(seen, rows), rows, errors_db) / len(test)
         best[name] = np.minimum(needed, best.get(name, np.inf))
     return best
+
+
+def _promising(
+    settings: list[Setting], few: FloatArray, rows: FloatArray, errors_db: FloatArray
+) -> list[Setting]:
+    """Those that come close to their codec's best on a few rows, at some error."""
+    # The same absolute errors as on all the rows, however loud these few are.
+    errors_db = errors_db + 10 * np.log10(_power(rows) / _power(few))
+    needed = [_needed(prepare(few, few), few, errors_db, 1) for _, prepare in settings]
+    names = np.array([name for name, _ in settings])
+    return [
+        setting
+        for setting, bits in zip(settings, needed, strict=True)
+        if (bits <= _CLOSE * np.array(needed)[names == setting[0]].min(axis=0)).any()
+    ]
+
+
+def _needed(
+    code: Code, rows: FloatArray, errors_db: FloatArray, octaves: float = 0.5
+) -> FloatArray:
+    """The bits of all the rows at each error, from steps that lie `octaves` apart."""
+    power = _power(rows)
+    # An error is never far above a step squared over 12, so this step is fine enough.
+    step = np.sqrt(power) * 2 ** (np.floor(errors_db.min() / _HALF_OCTAVE_DB) / 2 + 1.5)
+    bits, reached_db, peak = [], [], np.sqrt(2 * HOPS[-1]) * 2 * abs(rows).max()
+    while not bits or (reached_db[-1] < errors_db.max() and step < peak):
+        length, lost = code(step)
+        bits.append(length)
+        reached_db.append(10 * np.log10(lost / rows.size / power + 1e-30))
+        step *= 2**octaves
+    return bits_at(np.array(bits), np.array(reached_db), errors_db)
+
+
+def _power(rows: FloatArray) -> float:
+    return max(float((rows**2).mean()), 1e-30)
 
 
 def bits_at(bits: FloatArray, errors_db: FloatArray, wanted_db: FloatArray) -> FloatArray:
@@ -75,16 +125,29 @@ def bits_at(bits: FloatArray, errors_db: FloatArray, wanted_db: FloatArray) -> F
     return np.expm1(np.interp(wanted_db, errors_db[order], np.log1p(bits[order]), left=np.inf))
 
 
-def _settings(
-    seen: FloatArray, rows: FloatArray
-) -> Iterator[tuple[str, Callable[[float], tuple[float, float]]]]:
-    """Each codec at each setting, as a function from a step to bits and squared error."""
-    yield STOCK[0], partial(_stock, _block_float, rows)
-    yield STOCK[1], partial(_stock, _rice_of_differences, rows)
-    for hop in (hop for hop in HOPS if 2 * hop <= rows.shape[1]):
-        lines = mdct(rows, hop)
-        yield STOCK[2], partial(_stock, _rice_by_time_or_band, lines)
-        yield "context coder", partial(context_code, mdct(seen, hop), lines)
+def _settings(samples: int) -> Iterator[Setting]:
+    yield STOCK[0], lambda _, rows: partial(_stock, _block_float, rows)
+    for order in range(3):
+        yield STOCK[1], partial(_differences, order)
+    for hop in (hop for hop in HOPS if 2 * hop <= samples):
+        yield STOCK[2], partial(_transformed, hop, "C")
+        yield STOCK[2], partial(_transformed, hop, "F")
+        yield CONTEXT, partial(_in_context, hop)
+
+
+def _differences(order: int, _: FloatArray, rows: FloatArray) -> Code:
+    """Rice on the words themselves, or on their first or second differences."""
+    start = np.zeros((len(rows), order), np.int32)
+    return partial(_stock, lambda words: _rice(np.diff(np.c_[start, words], order)), rows)
+
+
+def _transformed(hop: int, order: Literal["C", "F"], _: FloatArray, rows: FloatArray) -> Code:
+    """Rice on the MDCT's words, block by block or band by band."""
+    return partial(_stock, _rice, mdct(rows, hop).reshape(len(rows), -1, order=order))
+
+
+def _in_context(hop: int, seen: FloatArray, rows: FloatArray) -> Code:
+    return partial(context_code, mdct(seen, hop), mdct(rows, hop))
 
 
 def _stock(
@@ -98,16 +161,6 @@ def _block_float(words: IntArray) -> float:
     """Each block has a 3-bit exponent, and words just long enough for its peak."""
     peaks = {size: _in_blocks(abs(words), size).max(axis=2) for size in _BLOCKS}
     return min((3 + size * np.frexp(2 * peak)[1]).sum() for size, peak in peaks.items())
-
-
-def _rice_of_differences(words: IntArray) -> float:
-    """The best of the words, their differences and their second differences."""
-    once = np.diff(words, prepend=0)
-    return min(map(_rice, [words, once, np.diff(once, prepend=0)]))
-
-
-def _rice_by_time_or_band(words: IntArray) -> float:
-    return min(_rice(order.reshape(len(words), -1)) for order in [words, words.swapaxes(1, 2)])
 
 
 def _rice(words: IntArray) -> float:

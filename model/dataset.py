@@ -14,6 +14,7 @@ from sparserx.model.design.arithmetic import ROUNDING_NOISE, saturate
 from sparserx.model.design.base import Record
 from sparserx.model.errors import InputError
 from sparserx.model.levels import spread_out
+from sparserx.model.verdict import Verdict
 
 # Other streams of random numbers start from the spec's seed too, so these two are set well apart.
 _TRAINING_STREAM, _TEST_STREAM = 1000, 1001
@@ -109,29 +110,6 @@ class Dataset:
         """A dataset that holds out every fifth training frame, on which to make a choice."""
         rest = np.delete(self.frames, np.s_[::5], axis=0)
         return replace(self, frames=rest, held_out=to_codes(self.frames[::5], self.offset))
-
-
-class Row(Record):
-    """How one method scores on a capture's held-out traces."""
-
-    method: str
-    """A kind of design, or `random`, which is `sparse` with a white filter."""
-    bits_per_frame: int
-    waveform_db: float
-    rotated_db: float | None
-    """With each trace rotated by a random delay."""
-
-
-class Verdict(Record):
-    """Whether a capture is sparse, and how the methods fare at equal bits."""
-
-    sparse: bool
-    chosen: str
-    """The kind of design."""
-    summary: str
-    traces: int
-    """How many held-out traces the rows were scored on."""
-    rows: list[Row]
 
 
 class Provenance(Record):

@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sparserx.model import link
-from sparserx.model.arrays import FloatArray
+from sparserx.model.arrays import FloatArray, IntArray
 from sparserx.model.dataset import Frames
 from sparserx.model.decoders import Decoded, DecoderName, make_decoder
 from sparserx.model.design import Design
+from sparserx.model.link.wire import StreamFormat
 from sparserx.model.progress import Progress, silent
-from sparserx.model.scores import SUCCESS_DB, Score, aligned, error_db
+from sparserx.model.scores import SUCCESS_DB, Score, aligned, waveform_db
 from sparserx.model.separation.scores import correlation
 from sparserx.model.status import Status
 
@@ -67,7 +68,17 @@ class Trial:
 
     def waveform_db(self) -> float:
         """The pooled error of the waveforms that the host rebuilds."""
-        return float(error_db(self.traces, make_decoder(self.design).rebuild(self.sent.values)))
+        return waveform_db(self.traces, make_decoder(self.design).rebuild(self.sent.values))
+
+    def wire_bits(self) -> IntArray:
+        """(frames,): what each frame takes on the wire, where a word fills whole bytes."""
+        design, codes = self.design, self.frames.codes
+        if design.kind == "coded":
+            return np.array([8 * len(code) for code in link.send(design, codes, "bytes").values])
+        wire = StreamFormat(
+            beats=design.outputs, bits=design.output_bits, parts=design.signal.parts, channels=1
+        )
+        return np.full(len(codes), wire.beats * wire.width)
 
     def pair(self, decoded: Decoded) -> tuple[FloatArray, FloatArray]:
         """The truth and the estimate: echoes where they are known, and otherwise waveforms."""
@@ -83,7 +94,7 @@ class Trial:
         known = self.frames.echoes is not None
         return DecoderScore(
             name,
-            score.pooled_db,
+            score.pooled_db if known else waveform_db(*pair),
             score.share if known else None,
             score.succeeds if known else None,
             float(correlation(*pair)) if known and self.design.kind == "matrix" else None,

@@ -103,7 +103,24 @@ class Spec(Record):
     def _check(self) -> Self:
         if sum(getattr(self, source) is not None for source in _SOURCES) != 1:
             raise ValueError("a spec has exactly one of [capture], [simulate] and [matrix]")
+        options = self.compression
+        if self.matrix is not None and (options.method == "coded" or options.bits is not None):
+            key = 'method = "coded"' if options.bits is None else "bits"
+            raise ValueError(f"a [matrix] spec has no front end, so leave out compression.{key}")
+        if options.method == "coded" and self.core_keys:
+            raise ValueError(
+                f'a design with compression.method = "coded" has no core, which '
+                f"{self.core_keys[0]} asks for; leave one out"
+            )
         return self
+
+    @property
+    def core_keys(self) -> list[str]:
+        """The settings outside `[compression]` that only a design with a core can honour."""
+        keys = [f"core.{key}" for key in sorted(self.core.model_fields_set)]
+        if self.hardware.block in ("receiver", "core"):
+            keys.append(f'hardware.block = "{self.hardware.block}"')
+        return [*keys, "hardware.sparse_output"] if self.hardware.sparse_output else keys
 
     @property
     def files(self) -> list[Path]:

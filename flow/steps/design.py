@@ -8,13 +8,14 @@ from sparserx.flow.spec import Overrides, Spec, SpecLike, load_spec
 from sparserx.flow.spec.sources import MatrixOptions, SimulateOptions, matrix_signal, simulated_case
 from sparserx.model.arrays import FloatArray, join_parts
 from sparserx.model.cases import CASES
-from sparserx.model.dataset import Dataset, Provenance, Verdict, fingerprint
+from sparserx.model.dataset import Dataset, Provenance, fingerprint
 from sparserx.model.design import Adc, Design
 from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.learning.designer import Learned, Request, design_sparse, quantise
 from sparserx.model.learning.pulse import learn_signal
 from sparserx.model.progress import Progress, silent
 from sparserx.model.separation.mixing import close_columns
+from sparserx.model.verdict import Verdict
 
 _MATRIX_FRAMES = 2000
 
@@ -44,27 +45,48 @@ def gather(spec: Spec, *, pulse: FloatArray | None = None, progress: Progress = 
 
 def train(spec: Spec, data: Dataset, *, progress: Progress = silent) -> Design:
     """The slow part of `design`. It reads no files."""
-    request = Request(spec.name, compression_of(spec), spec.core, spec.seed, progress)
-    if data.held_out is None:
-        return _provenance(spec, data).stamp(design_sparse(data, request))
-    from sparserx.model.learning.choice import choose_design
+    request = request_of(spec, progress)
+    if data.held_out is not None:
+        from sparserx.model.learning.choice import choose_design
 
-    built, verdict = choose_design(data, request)
-    return _provenance(spec, data, verdict).stamp(built)
+        built, verdict = choose_design(data, request)
+        return _provenance(spec, data, verdict).stamp(built)
+    if not request.is_open:
+        return _provenance(spec, data).stamp(design_sparse(data, request))
+    from sparserx.model.learning.target import design_for_target
+
+    return _provenance(spec, data).stamp(design_for_target(data, request))
 
 
 def requantise(trained: Design, spec: Spec, data: Dataset) -> Design:
-    """The same filter and schedule at this spec's word lengths, without training again."""
-    request = Request(spec.name, compression_of(spec), spec.core)
-    built = quantise(replace(data, signal=trained.signal), request, Learned.of(trained))
+    """The same filter and schedule at this spec's word lengths, without training again.
+
+    A coded design has no such lengths, and stays as it is.
+    """
+    request, built = request_of(spec), trained
+    if trained.kind != "coded":
+        if request.is_open and request.compression.given("output_bits") is None:
+            request = request.changed(output_bits=trained.output_bits)
+        built = quantise(replace(data, signal=trained.signal), request, Learned.of(trained))
     return _provenance(spec, data, Provenance.of(trained).verdict).stamp(built)
 
 
+def request_of(spec: Spec, progress: Progress = silent) -> Request:
+    """What the spec asks of a designer."""
+    needs_core = bool(spec.core_keys)
+    return Request(spec.name, compression_of(spec), spec.core, spec.seed, progress, needs_core)
+
+
 def compression_of(spec: Spec) -> CompressionOptions:
-    """The spec's `[compression]`, with a standard case's own number of outputs as the default."""
-    if spec.simulate and spec.simulate.positions is None and spec.compression.outputs is None:
-        return spec.compression.replace(outputs=CASES[spec.simulate.case].outputs)
-    return spec.compression
+    """The spec's `[compression]`. Only a capture is compressed down to its noise by default."""
+    options = spec.compression
+    if spec.matrix is not None:
+        return options.replace(error_db=None, method="sparse")
+    if spec.simulate is None or options.has_target or options.method == "coded":
+        return options
+    if spec.simulate.positions is None and options.outputs is None:
+        options = options.replace(outputs=CASES[spec.simulate.case].outputs)
+    return options.replace(method="sparse")
 
 
 def _provenance(spec: Spec, data: Dataset, verdict: Verdict | None = None) -> Provenance:

@@ -12,7 +12,7 @@ import numpy as np
 from sparserx.model import link
 from sparserx.model.arrays import FloatArray, IntArray
 from sparserx.model.dataset import Dataset, Frames, to_codes
-from sparserx.model.design import Adc, Design, Filter, Signal
+from sparserx.model.design import Adc, Design, Filter, Kind, Signal
 from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.design.core import CoreOptions
 from sparserx.model.design.schedule import Schedule
@@ -36,11 +36,11 @@ __all__ = [
 _PEAK_FRAMES = 100
 """The peak of fewer frames than this says too little about unseen ones."""
 _SEARCH_FRAMES, _SEARCH_TRACES = 4000, 300
-_SEARCH_STREAM = 1
+SEARCH_STREAM = 1
 """Keeps the search's frames apart from those that test its result."""
 # A search keeps whichever design just passes, so it needs margins to pass on other frames too.
 _SEARCH_SHARE = 1 - (1 - SUCCESS_SHARE) / 3
-_SEARCH_MARGIN_DB = 0.3
+SEARCH_MARGIN_DB = 0.3
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,29 @@ class Request:
     """Without these the design has no core."""
     seed: int = 0
     progress: Progress = silent
+    needs_core: bool = False
+    """Whether the user asked for something that only a design with a core has."""
+    effort: float = 1
+    """Scales a coded design's training. At 0, none is trained just for the verdict."""
+
+    @property
+    def kinds(self) -> list[Kind]:
+        """Those that the keys allow for an error or a bit budget."""
+        options = self.compression
+        if options.method != "auto":
+            return [options.method]
+        if self.needs_core or options.decoder == "core":
+            return ["sparse"]
+        fixed: list[Kind] = ["sparse", "decimation"]
+        return fixed if options.fixed_word_keys else [*fixed, "coded"]
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the designer chooses the size.
+
+        With no target it does so only if a code is allowed. Fixed words keep their default count.
+        """
+        return self.compression.has_target or "coded" in self.kinds
 
     def changed(self, **keys: object) -> Self:
         """The same request with some `[compression]` keys changed, such as `outputs`."""
@@ -93,6 +116,27 @@ def design_sparse(data: Dataset, request: Request) -> Design:
     return quantise(data, request, learned)
 
 
+def with_core(data: Dataset, request: Request, design: Design) -> Design:
+    """A `sparse` design with the core that the request asks for. Its words stay as they are."""
+    if request.core is None:
+        return design
+    from sparserx.model.learning.schedule import train_schedule
+
+    front_end = design.require_front_end()
+    _, schedule = train_schedule(
+        data.signal,
+        front_end.filter,
+        tap_bits=front_end.tap_bits,
+        output_bits=front_end.output_bits,
+        options=request.core,
+        traces=data.frames if data.measured else None,
+        train_taps=False,
+        seed=request.seed,
+        progress=request.progress,
+    )
+    return _quantise_core(design, schedule, _scaling_frames(data), request.core)
+
+
 def _smallest_sparse(data: Dataset, request: Request) -> Design:
     """Judged on the waveforms of measured traces, and otherwise on simulated echoes."""
     options, signal = request.compression, data.signal
@@ -100,7 +144,7 @@ def _smallest_sparse(data: Dataset, request: Request) -> Design:
     if not data.measured:
         truth = signal.before_rounding()
         frames = Frames.simulate(
-            truth, data.adc, data.offset, _SEARCH_FRAMES, request.seed, _SEARCH_STREAM
+            truth, data.adc, data.offset, _SEARCH_FRAMES, request.seed, SEARCH_STREAM
         )
     elif options.error_db is not None:
         frames = data.training_traces(_SEARCH_TRACES)
@@ -111,7 +155,7 @@ def _smallest_sparse(data: Dataset, request: Request) -> Design:
         )
     goal = Goal(frames, share=_SEARCH_SHARE)
     if options.error_db is not None:
-        goal = Goal(frames, pooled_db=options.error_db - _SEARCH_MARGIN_DB)
+        goal = Goal(frames, pooled_db=options.error_db - SEARCH_MARGIN_DB)
     first = 4 * signal.prior.echoes
     if options.decoder == "core" and request.core is not None:
         return fewest_outputs(design_sparse, data, request, replace(goal, decoder="core"), first)
@@ -153,10 +197,7 @@ def fewest_outputs(
 
 def quantise(data: Dataset, request: Request, learned: Learned) -> Design:
     """Turn what was learned into integers of the request's word lengths. It never trains."""
-    frames, options, front_end = data.frames, request.compression, None
-    if len(frames) < _PEAK_FRAMES:
-        more, _ = data.signal.draw(_PEAK_FRAMES - len(frames), np.random.default_rng(0))
-        frames = np.concatenate([frames, more])
+    frames, options, front_end = _scaling_frames(data), request.compression, None
     if learned.filter is not None:
         front_end = quantise_front_end(
             learned.filter,
@@ -171,11 +212,25 @@ def quantise(data: Dataset, request: Request, learned: Learned) -> Design:
     )
     if request.core is None or learned.schedule is None:
         return design
+    return _quantise_core(design, learned.schedule, frames, request.core)
+
+
+def _scaling_frames(data: Dataset) -> FloatArray:
+    """The frames whose peaks scale the words."""
+    if len(data.frames) >= _PEAK_FRAMES:
+        return data.frames
+    more, _ = data.signal.draw(_PEAK_FRAMES - len(data.frames), np.random.default_rng(0))
+    return np.concatenate([data.frames, more])
+
+
+def _quantise_core(
+    design: Design, schedule: Schedule, frames: FloatArray, options: CoreOptions
+) -> Design:
     from sparserx.model.learning.schedule.quantise import quantise_core
 
-    words, _ = link.send(design, to_codes(frames, data.offset))
+    words, _ = link.send(design, to_codes(frames, design.offset))
     core = quantise_core(
-        design.problem, learned.schedule, words, input_bits=design.output_bits, options=request.core
+        design.problem, schedule, words, input_bits=design.output_bits, options=options
     )
     return design.replace(core=core)
 

@@ -22,17 +22,29 @@ _STORAGE_WEIGHT = 0.1
 
 
 def choose_filter(
-    signal: Signal, options: CompressionOptions, *, seed: int = 0, progress: Progress = silent
+    signal: Signal,
+    options: CompressionOptions,
+    *,
+    seed: int = 0,
+    effort: float = 1,
+    progress: Progress = silent,
 ) -> Filter:
-    """The best filter found. Its taps are whole numbers of `options.tap_bits`."""
+    """The best filter found. Its taps are whole numbers of `options.tap_bits`.
+
+    An `effort` below 1 shortens the search, for a designer that tries many sizes.
+    """
     options.check(signal.samples)
     outputs = options.outputs_for(signal.samples)
     step_work = signal.parts**2 * outputs * signal.positions * (signal.samples + signal.positions)
-    affordable = 0 if signal.measured else int(_WORK / step_work)
+    affordable = 0 if signal.measured else int(effort * _WORK / step_work)
     with one_thread():
         candidates = starts(signal, options, np.random.default_rng(seed))
+        if effort < 1 and not affordable:
+            first = candidates[0]
+            taps = _taps(torch.tensor(first.white.taps), first, options.tap_bits)
+            return first.white.replace(taps=taps.numpy())
         candidates = candidates[: max(affordable // 50, 2)]
-        steps = min(affordable // len(candidates), _STEPS)
+        steps = min(affordable // len(candidates), round(effort * _STEPS))
         loss = FilterLoss(signal, options)
         results = []
         for start in tracked(progress, "Choosing the filter", candidates):
@@ -41,16 +53,20 @@ def choose_filter(
     return min(results, key=lambda result: result[0])[1]
 
 
+def _taps(white: torch.Tensor, start: Start, tap_bits: int) -> torch.Tensor:
+    taps = torch.fft.ifft(torch.from_numpy(start.emphasis) * torch.fft.fft(white))
+    return on_grid(taps if white.is_complex() else taps.real, tap_bits)
+
+
 def _train(start: Start, loss: FilterLoss, tap_bits: int, steps: int) -> tuple[float, Filter]:
     """Adam through the tap quantiser. The best rounded taps on the way are kept."""
-    emphasis, index = torch.tensor(start.emphasis), torch.tensor(start.white.tap_index)
+    index = torch.tensor(start.white.tap_index)
     white = torch.tensor(start.white.taps, requires_grad=True)
     optimiser = torch.optim.Adam([white])
     least, best = math.inf, start.white.taps
     for left in range(steps, -1, -1):
         with torch.set_grad_enabled(left > 0):
-            taps = torch.fft.ifft(emphasis * torch.fft.fft(white))
-            taps = on_grid(taps if white.is_complex() else taps.real, tap_bits)
+            taps = _taps(white, start, tap_bits)
             value = loss(taps[index])
         if value.item() < least:
             least, best = value.item(), taps.detach().numpy()
