@@ -81,7 +81,7 @@ def curves(
     for name, prepare in settings:
         needed = _needed(prepare(seen, rows), rows, errors_db) / len(test)
         best[name] = np.minimum(needed, best.get(name, np.inf))
-    return best
+    return {name: best[name] for name in codecs if name in best}
 
 
 def _promising(

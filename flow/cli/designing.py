@@ -1,7 +1,8 @@
 """The commands that make and score a design."""
 
 from pathlib import Path
-from typing import Annotated
+from textwrap import wrap
+from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
@@ -20,9 +21,10 @@ from sparserx.flow.cli.output import as_text, show, with_progress
 from sparserx.flow.plain import plain
 from sparserx.model.errors import InputError
 
+_TEXT_WIDTH = 92
 _PRINTED = {
     *("point", "bits_per_frame", "core_db", "float_db", "host_db", "core_success", "stored_bits"),
-    *("multipliers", "luts", "frames_per_second", "front", "failure"),
+    *("multipliers", "luts", "frames_per_second", "front", "failure", "kind", "longest_bits"),
 }
 """With the swept keys, the columns that fit a terminal."""
 
@@ -43,8 +45,9 @@ def run(
     result = with_progress(
         sparserx.run, spec, output, overrides or (), frames=frames, synth_target=synth
     )
+    summary = summarise(result.comparison.trial.design)
     fields = {
-        "design": summarise(result.comparison.trial.design),
+        "design": summary if as_json else _for_reading(summary),
         "compare": result.comparison,
         "verilog": result.export,
         "cosim": result.cosim,
@@ -101,7 +104,7 @@ def design(
     overrides: Overrides = None,
     as_json: AsJson = False,
 ) -> None:
-    """Learn the pulse, the filter and the core, and quantise them."""
+    """Choose the kind of design, train it, and give the verdict on it."""
     from sparserx.flow.io.files import check_output
     from sparserx.flow.summary import summarise
 
@@ -109,7 +112,16 @@ def design(
     check_output(output, Path(spec), *checked.files)
     made = with_progress(sparserx.design, checked)
     made.save(output)
-    show(summarise(made) | {"design": output}, as_json)
+    summary = summarise(made) | {"design": output}
+    show(summary, as_json, text=as_text(_for_reading(summary)))
+
+
+def _for_reading(summary: dict[str, Any]) -> dict[str, Any]:
+    """A summary whose verdict is one table and wrapped sentences."""
+    if not (verdict := summary.get("verdict")):
+        return summary
+    table, text = verdict["table"] or verdict["rows"], wrap(verdict["summary"], _TEXT_WIDTH)
+    return summary | {"verdict": {"on_held_out_traces": table, "summary": text}}
 
 
 def compare(

@@ -11,9 +11,10 @@ from matplotlib.figure import Figure
 from sparserx import __version__
 from sparserx.flow.io.files import write_text
 from sparserx.flow.plain import columns, label, plain, readable
-from sparserx.flow.report import plots
+from sparserx.flow.report import coded, plots
 from sparserx.flow.steps.compare import Comparison
 from sparserx.flow.summary import summarise
+from sparserx.model.dataset import Provenance
 from sparserx.model.scores import SUCCESS_DB, SUCCESS_SHARE
 
 if TYPE_CHECKING:  # These load Amaranth and cocotb, which a report of `compare` does not need.
@@ -37,6 +38,7 @@ def report(
     For example, `report(compare(design), "report.html", cosim=cosim("rtl"))`.
     """
     design = comparison.trial.design
+    verdict, is_coded = Provenance.of(design).verdict, design.kind == "coded"
     write_page(
         Path(path),
         "report.html",
@@ -49,7 +51,9 @@ def report(
         synth_failure=synth and synth.failure,
         success_db=SUCCESS_DB,
         success_share=SUCCESS_SHARE,
-        signal_plot=plots.signal(design),
+        verdict_plot=verdict and plots.verdict(verdict),
+        signal_plot=coded.bank(design) if is_coded else plots.signal(design),
+        code_plot=coded.codes(comparison) if is_coded else None,
         echo_plot=plots.echoes(comparison),
         error_plot=plots.errors(comparison),
     )

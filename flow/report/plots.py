@@ -3,12 +3,15 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from sparserx.flow.steps.compare import Comparison
 from sparserx.model.arrays import FloatArray, IntArray, join_parts, split_parts
+from sparserx.model.conventional import CONTEXT, STOCK
 from sparserx.model.design import Design
 from sparserx.model.goal import Trial
 from sparserx.model.scores import SUCCESS_DB, error_db
+from sparserx.model.verdict import Curve, Point, Verdict
 
 COLOURS = {"truth": "#52606d", "core": "#d55e00", "float": "#0072b2", "host": "#009e73"}
 """They stay distinct under the common kinds of colour blindness."""
@@ -18,6 +21,15 @@ _ITERATION_POINTS = 16
 _SPECTRUM_FLOOR_DB = -80
 _ERROR_FLOOR_DB = -140
 _MARKERS = {"core": "x", "host": "+"}
+_CURVES = {
+    "coded": ("o-", "#009e73"),
+    "sparse": ("s-", "#d55e00"),
+    "decimation": ("^-", "#0072b2"),
+    STOCK[0]: (":", "#52606d"),
+    STOCK[1]: ("-.", "#52606d"),
+    STOCK[2]: ("--", "#52606d"),
+    CONTEXT: ("--", "#cc79a7"),
+}
 
 
 def panels(down: int, across: int) -> tuple[Figure, list[Axes]]:
@@ -55,16 +67,55 @@ def signal(design: Design) -> Figure:
 
 
 def _spectrum(axis: Axes, rows: FloatArray, name: str, design: Design) -> None:
-    size, rate = design.signal.samples, design.adc.sample_rate
-    power = np.fft.fftshift((abs(np.fft.fft(rows, size)) ** 2).mean(axis=0))
-    frequency = np.fft.fftshift(np.fft.fftfreq(size, 1e6 / rate if rate else 1))
-    shown = (frequency >= 0) | (design.signal.parts == 2)
-    level = 10 * np.log10(np.maximum(power / power.max(), 10 ** (_SPECTRUM_FLOOR_DB / 10)))
-    axis.plot(frequency[shown], level[shown], label=name, linewidth=1.2)
+    size = design.signal.samples
+    frequency, order = frequencies(axis, size, design)
+    power = (abs(np.fft.fft(rows, size)) ** 2).mean(axis=0)
+    axis.plot(frequency, level_db(power)[order], label=name, linewidth=1.2)
+
+
+def frequencies(axis: Axes, size: int, design: Design) -> tuple[FloatArray, IntArray]:
+    """Label an axis for spectra. Gives the frequencies to show, rising, and their FFT bins."""
+    rate = design.adc.sample_rate
     axis.set(title="Spectra", xlabel="MHz" if rate else "cycles per sample", ylabel="dB")
+    frequency = np.fft.fftfreq(size, 1e6 / rate if rate else 1)
+    order = np.argsort(frequency)
+    order = order[(frequency[order] >= 0) | (design.signal.parts == 2)]
+    return frequency[order], order
 
 
-def _frame_errors(pair: tuple[FloatArray, FloatArray]) -> FloatArray:
+def level_db(power: FloatArray) -> FloatArray:
+    return 10 * np.log10(np.maximum(power / power.max(), 10 ** (_SPECTRUM_FLOOR_DB / 10)))
+
+
+def verdict(found: Verdict) -> Figure:
+    """Error against bits on the wire, for every kind of design and the conventional codecs."""
+    figure, (axis,) = panels(1, 1)
+    figure.set_figheight(4.6)
+    # A verdict of release 0.1.0 has only one point for each method.
+    curves = found.curves or [
+        Curve(method=r.method, points=[Point(bits=r.bits_per_frame, waveform_db=r.waveform_db)])
+        for r in found.rows
+    ]
+    for curve in curves:
+        bits, errors_db = np.transpose([(p.bits, p.waveform_db) for p in curve.points])
+        style, colour = _CURVES.get(curve.method, ("x", "black"))
+        axis.plot(bits, errors_db, style, color=colour, label=curve.method, ms=5, linewidth=1.4)
+    if own := found.design:
+        axis.plot(own.bits, own.waveform_db, "k*", ms=16, fillstyle="none", label="this design")
+        axis.set_xlim(own.bits / 4, own.bits * 6)
+        axis.set_ylim(max(axis.get_ylim()[0], own.waveform_db - 24), min(axis.get_ylim()[1], 1))
+    if found.asked_db is not None:
+        axis.axhline(found.asked_db, color="black", linewidth=0.6, linestyle=":", label="goal")
+    axis.set(xscale="log", xlabel="bits a frame", ylabel="waveform error, dB")
+    axis.set_title("Error against bits, on held-out traces: lower left is better")
+    axis.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
+    axis.xaxis.set_major_formatter("{x:,.0f}")
+    axis.minorticks_off()
+    figure.legend(loc="outside right center")
+    return figure
+
+
+def frame_errors(pair: tuple[FloatArray, FloatArray]) -> FloatArray:
     """A frame with no signal has no relative error, so it is NaN and is not drawn."""
     return np.where(pair[0].any(axis=1), error_db(*pair, axis=1).clip(_ERROR_FLOOR_DB), np.nan)
 
@@ -74,21 +125,24 @@ def echoes(comparison: Comparison) -> Figure:
     trial = comparison.trial
     names = [name for name in _MARKERS if name in comparison.decoded]
     pairs = {name: trial.pair(comparison.decoded[name]) for name in names}
-    frame_errors = _frame_errors(pairs[names[0]])
-    ranked = np.argsort(frame_errors)[: max(np.isfinite(frame_errors).sum(), 1)]
+    by_frame = frame_errors(pairs[names[0]])
+    ranked = np.argsort(by_frame)[: max(np.isfinite(by_frame).sum(), 1)]
     figure, axes = panels(2, 2)
     chosen = {"Median": ranked[len(ranked) // 2], "Worst": ranked[-1]}
     for (kind, frame), left, right in zip(chosen.items(), axes[::2], axes[1::2], strict=True):
         trace = trial.design.offset_free(trial.frames.codes[frame : frame + 1])[0]
         left.plot(trace.real, color=COLOURS["truth"], linewidth=1.6, label="full rate")
-        left.set(title=f"{kind} frame: {names[0]} error {frame_errors[frame]:.1f} dB")
+        left.set(title=f"{kind} frame: {names[0]} error {by_frame[frame]:.1f} dB")
         left.set(xlabel="sample", ylabel="codes" if trial.design.signal.parts == 1 else "I, codes")
         if trial.frames.echoes is None:
             left.plot(
                 pairs[names[0]][1][frame].real, color=COLOURS[names[0]], lw=0.8, label=names[0]
             )
             found = {name: comparison.decoded[name].echoes[frame] for name in names}
-            _stems(right, None, found)
+            if trial.design.kind == "coded":
+                _loss(right, (trace - pairs["host"][1][frame]).real, left)
+            else:
+                _stems(right, None, found)
         else:
             _stems(
                 right,
@@ -98,6 +152,11 @@ def echoes(comparison: Comparison) -> Figure:
     for axis in axes[:2]:
         axis.legend(fontsize="small")
     return figure
+
+
+def _loss(axis: Axes, lost: FloatArray, trace: Axes) -> None:
+    axis.plot(lost, color=COLOURS["core"], linewidth=0.8, label="full rate less host")
+    axis.set(title="What was lost", xlabel="sample", ylabel=trace.get_ylabel())
 
 
 def _on_truth(truth: FloatArray, pair: tuple[FloatArray, FloatArray], frame: int) -> FloatArray:
@@ -130,7 +189,7 @@ def errors(comparison: Comparison) -> Figure:
     """How the error is spread over frames, how it falls, and the core's against the float's."""
     trial = comparison.trial
     figure, axes = panels(1, 3 if trial.design.core else 1)
-    found = {n: _frame_errors(trial.pair(d)) for n, d in comparison.decoded.items()}
+    found = {n: frame_errors(trial.pair(d)) for n, d in comparison.decoded.items()}
     for name, values in found.items():
         ranked = np.sort(values[np.isfinite(values)])
         worse = np.arange(len(ranked), 0, -1) / len(ranked)
@@ -165,7 +224,7 @@ def _by_iteration(axis: Axes, trial: Trial, iterations: IntArray) -> None:
             color=COLOURS[name],
             label=f"{name}, pooled",
         )
-        medians = [np.nanmedian(_frame_errors(pair)) for pair in pairs]
+        medians = [np.nanmedian(frame_errors(pair)) for pair in pairs]
         axis.plot(counts, medians, "--", color=COLOURS[name], linewidth=1, label=f"{name}, median")
     axis.set(title="Error against iteration", xlabel="iterations allowed", ylabel="error, dB")
     axis.locator_params("x", integer=True)

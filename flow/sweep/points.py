@@ -20,7 +20,7 @@ from sparserx.flow.export import verilog
 from sparserx.flow.export.hardware import typical_cycles
 from sparserx.flow.spec import KEYS, Spec
 from sparserx.flow.spec.text import parse_value
-from sparserx.flow.steps.design import compression_of, gather, requantise, train
+from sparserx.flow.steps.design import compression_of, gather, requantise, request_of, train
 from sparserx.flow.synth import synth
 from sparserx.hdl.options import HardwareOptions
 from sparserx.hdl.plan import Plan
@@ -30,7 +30,7 @@ from sparserx.model.design.faults import unknown_key
 from sparserx.model.errors import InputError
 from sparserx.model.goal import Trial
 from sparserx.model.progress import Progress
-from sparserx.model.scores import error_db
+from sparserx.model.scores import error_db, signal_power
 from sparserx.model.status import Status
 from sparserx.sim.cache import digest
 
@@ -66,6 +66,9 @@ class Point:
         data = self.data
         held_out = "" if data.held_out is None else fingerprint(data.held_out)
         spec_text = spec.model_dump_json(exclude={"sweep"})
+        if (request := request_of(spec)).is_open:
+            # A key that is set to its default leaves the designer less to choose.
+            spec_text += repr([request.kinds, *sorted(spec.compression.model_fields_set)])
         signal = data.signal.model_dump_json()
         return digest(__version__, spec_text, signal, data.frames.tobytes(), held_out, repr(more))
 
@@ -84,6 +87,12 @@ def default_axes(spec: Spec, data: Dataset) -> Axes:
     """The choices that matter most to a design's cost."""
     if spec.matrix is not None:
         return {"core.word_bits": [12, 18], "core.table_bits": [8, 10, 12, 18]}
+    if bits := spec.compression.bits:
+        return {"compression.bits": sorted({max(bits // share, 1) for share in (4, 2, 1)})}
+    if request_of(spec).is_open:
+        noise_db = 10 * math.log10(data.signal.noise_rms**2 / signal_power(data.frames) + 1e-12)
+        finest = spec.compression.error_db or min(math.floor(noise_db), -3)
+        return {"compression.error_db": [round(finest * share, 1) for share in (0.5, 0.75, 1)]}
     outputs = compression_of(spec).outputs_for(data.signal.samples)
     counts = sorted({max(round(outputs * share), 1) for share in (0.5, 0.75, 1)})
     return {"compression.outputs": counts, "core.table_bits": [10, 18]}
@@ -112,6 +121,9 @@ class Planner:
     def point(self, settings: dict[str, Any]) -> Point:
         spec = self._base.override(settings)
         training = self._base.override(_without(settings, _AFTER_TRAINING))
+        if spec.core_keys and request_of(training).is_open:
+            # The keys that wait until after training must still get a design with a core.
+            training = training.override({"hardware.block": "receiver"})
         keys = {key: value for key, value in settings.items() if key.startswith(_DATA_SECTIONS)}
         return Point(settings, spec, training, self.dataset(keys))
 
@@ -150,8 +162,13 @@ def score_point(
     with _one_thread():
         design = requantise(trained, point.spec, point.data)
         trial = Trial(design, point.data.test_frames(frames))
-        row = {"bits_per_frame": design.bits_per_frame} | _errors(trial)
-        return design, row | _costs(design, point.spec.hardware, target)
+        return design, _bits(trial) | _errors(trial) | _costs(design, point.spec.hardware, target)
+
+
+def _bits(trial: Trial) -> dict[str, Any]:
+    design, sent = trial.design, trial.wire_bits()
+    mean = round(float(sent.mean()), 1) if design.kind == "coded" else design.bits_per_frame
+    return {"kind": design.kind, "bits_per_frame": mean, "longest_bits": int(sent.max())}
 
 
 def _errors(trial: Trial) -> dict[str, Any]:

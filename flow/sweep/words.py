@@ -74,6 +74,11 @@ def shorten_words(
     if (error_db is None) == (loss_db is None) or not (error_db or -(loss_db or 0)) < 0:
         raise InputError("give either an error below 0 dB or a loss above 0 dB")
     spec = load_spec(spec, overrides)
+    if spec.compression.method == "coded":
+        raise InputError(
+            "a coded design has no fixed words to shorten; give `design` the error as "
+            "compression.error_db, or leave out compression.method"
+        )
     if error_db is not None and "error_db" not in spec.core.model_fields_set:
         spec = spec.override({"core.error_db": error_db - _STOP_MARGIN_DB})
     data = gather(spec, progress=progress)
@@ -85,7 +90,8 @@ def shorten_words(
         longest = {key: longest[key] for key in [_TAPS, _OUTPUTS]}
     if start.kind != "matrix":
         # What `auto` chose must stay while the words change.
-        spec = spec.override({"compression.outputs": start.outputs})
+        no_budget = {"compression.bits": None} if spec.compression.bits else {}
+        spec = spec.override({"compression.outputs": start.outputs} | no_budget)
     decoder: DecoderName = "core" if _CORE[0] in longest else "host"
     return _Search(spec, data, start, decoder, error_db, loss_db, progress).run(longest)
 

@@ -81,7 +81,7 @@ class CompressionOptions(Record):
         return [setting for setting, is_set in settings.items() if is_set]
 
     def outputs_for(self, samples: int) -> int:
-        """How many fixed words to keep: by default a quarter, and for `auto`, the most that may be."""
+        """How many fixed words to keep: a quarter by default, and for `auto` the most allowed."""
         if isinstance(self.outputs, int):
             return self.outputs
         return min(samples if self.outputs == "auto" else max(samples // 4, 1), MAX_OUTPUTS)

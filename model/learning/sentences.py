@@ -71,7 +71,7 @@ def _conventional(own: Point, curves: dict[str, Curve]) -> Iterator[str]:
     if stock := [name for name in needed if name in STOCK]:
         best = min(stock, key=needed.__getitem__)
         if needed[best] < own.bits:
-            yield f"A conventional codec wins: {best} reaches that error in {needed[best]:,.0f} bits."
+            yield f"A conventional codec wins: {best} has that error in {needed[best]:,.0f} bits."
         else:
             yield f"For that error the best stock codec, {best}, needs {_times(needed[best], own)}."
     if CONTEXT in needed:
@@ -101,7 +101,7 @@ def _fixed_kinds(own: Point, curves: dict[str, Curve], design: Design) -> Iterat
         if design.kind != "coded" and min(scores)[0] < own.waveform_db - _WORTH_SAYING_DB:
             yield "That beats this design's own words; compression.bits finds the best split."
     if untried:
-        yield f"This size is outside those at which {' and '.join(untried)} could be scored quickly."
+        yield f"This size is out of the range that was scored for {' and '.join(untried)}."
 
 
 def _coded_kind(own: Point, curves: dict[str, Curve]) -> Iterator[str]:
@@ -113,7 +113,7 @@ def _coded_kind(own: Point, curves: dict[str, Curve]) -> Iterator[str]:
     if "coded" in curves:
         yield f"A briefly trained coded design reaches this design's error in {bits:,.0f} bits."
     else:
-        yield "No coded design was trained, but one usually needs fewer bits than the context coder."
+        yield "No coded design was trained, but one usually beats the context coder."
     yield (
         f"If you need neither a core nor a fixed word rate, try compression.error_db = "
         f"{own.waveform_db:.1f} with no other key in [compression]."
