@@ -96,7 +96,7 @@ def against_fourier(options, settings):
     for ratio, bits in settings:
         outputs = frames.shape[1] // ratio
         compression = CompressionOptions(outputs=outputs, output_bits=bits)
-        design, verdict = choose_design(data, Request("bench", compression))
+        design, verdict = choose_design(data, Request("bench", compression, effort=0))
         ours = float(error_db(held_out, rebuild(design, held_out)))
         yield design, verdict, ours, fourier_db(frames, held_out, outputs, bits)
 

@@ -47,9 +47,10 @@ class Curve(Record):
         return float(np.expm1(np.interp(-error_db, -errors, np.log1p(bits))))
 
     def error_at(self, bits: float) -> float | None:
-        """The error in dB at so many bits, if they lie about within the points' range."""
+        """The error in dB at so many bits, if they lie within the points' range."""
         known, errors = self._falling()
-        if not 0.9 * known[0] <= bits <= 1.1 * known[-1] + 8:
+        # Fixed words may leave less than a word of a budget unused.
+        if not known[0] <= bits < known[-1] + 2 * (self.points[-1].output_bits or 1):
             return None
         return float(np.interp(np.log1p(bits), np.log1p(known), errors))
 

@@ -27,14 +27,15 @@ _DESIGN_WORK, _POINT_WORK = 8e9, 1e9
 """Products in one round of the Bayesian decoder, over all the traces of one score."""
 _POINT_TRACES, _VALUES = 200, 400_000
 """The most traces for a point of a fixed kind's curve, and the most real values for any score."""
-_SIZES = 0.5, 1, 2, 4
-"""The fixed kinds' bits, as multiples of the design's."""
+_SIZES = 0.5, 1, 2, 4, 8
+"""The fixed kinds' bits, as multiples of the design's. They end once a kind is well past it."""
+_PAST_DB = 3
 _STEPS = 2.8, 1.7, 1, 0.6, 0.35
 """The coded kind's steps, as multiples of the trained one."""
-_ERRORS_DB = np.arange(9, -25, -3)
+_ERRORS_DB = np.array([*range(9, -19, -3), -24, -30, -36])
 """The conventional codecs' errors, from the design's."""
 _FINEST_DB = -120
-_BRIEF_EFFORT = 0.1
+_BRIEF_EFFORT = 0.05
 _LEVEL_DB = -15
 _BINS_PER_ECHO = 8
 """Locating an echo takes about four outputs, so fewer bins than this leave little to gain."""
@@ -108,7 +109,9 @@ def _fixed_points(
 ) -> list[Point]:
     """The best split at each size. Larger sizes are slower, so they get fewer traces."""
     points: list[Point] = []
-    for size in _SIZES:
+    # Where the wire pads the design's words, their own bits are a size worth knowing too.
+    unpadded = trial.design.bits_per_frame / own.bits if own.outputs else 1
+    for size in sorted({*_SIZES, unpadded}):
         outputs = max(splits.outputs_within(size * own.bits), 1)
         count = min(affordable_traces(data, outputs, _POINT_WORK), _POINT_TRACES)
         frames = trial.frames.take(trial.frames.spread(count))
@@ -122,7 +125,8 @@ def _fixed_points(
             point = own if same else point.replace(waveform_db=round(own.waveform_db - gain, 2))
         if not points or point.bits > points[-1].bits:
             points.append(point)
-        if outputs == splits.most_outputs and size >= 1:
+        past = point.waveform_db < own.waveform_db - _PAST_DB
+        if (size >= 1 and outputs == splits.most_outputs) or (size >= 2 and past):
             break
     return points
 

@@ -1,5 +1,6 @@
 """The verdict in plain sentences."""
 
+import math
 from collections.abc import Iterator
 
 from sparserx.model.conventional import CONTEXT, STOCK
@@ -51,12 +52,13 @@ def _request(verdict: Verdict, own: Point, design: Design, request: Request) -> 
         if options.error_db is None:
             goal = f"the goal of {verdict.asked_db:.1f} dB, which is set by the capture's own noise"
         miss_db = own.waveform_db - verdict.asked_db
-        yield f"The error meets {goal}." if miss_db <= 0 else (
-            f"The error misses {goal}, by {miss_db:.2f} dB: the design was sized on the training "
-            "traces. Ask for a lower compression.error_db to leave a margin."
-            if not isinstance(options.outputs, int)
-            else f"The error misses {goal}, since compression.outputs sets the size."
-        )  # fmt: skip
+        if miss_db <= 0:
+            yield f"The error meets {goal}."
+        elif isinstance(options.outputs, int):
+            yield f"The error misses {goal}, since compression.outputs sets the size."
+        else:
+            yield f"The error misses {goal}, by {miss_db:.2f} dB."
+            yield "The design was sized on the training traces; a lower error_db leaves a margin."
     for_host = not options.favours_core(design.outputs, design.signal.prior.echoes)
     if request.is_open and design.core and for_host and not design.signal.measured:
         yield (
@@ -87,21 +89,23 @@ def _times(bits: float, own: Point) -> str:
 
 
 def _fixed_kinds(own: Point, curves: dict[str, Curve], design: Design) -> Iterator[str]:
-    scores, untried = [], []
-    for kind in "sparse", "decimation":
-        error_db = curves[kind].error_at(own.bits) if kind in curves else None
-        if error_db is None:
-            untried.append(_NAMES[kind])
-        else:
-            words = curves[kind].nearest(own.bits).words
-            scores.append((error_db, f"{_NAMES[kind]} gives {error_db:.1f} dB ({words})"))
-    if scores:
-        both = " and ".join(text for _, text in scores)
-        yield f"In this design's bits, at the best split into words, {both}."
-        if design.kind != "coded" and min(scores)[0] < own.waveform_db - _WORTH_SAYING_DB:
-            yield "That beats this design's own words; compression.bits finds the best split."
-    if untried:
-        yield f"This size is out of the range that was scored for {' and '.join(untried)}."
+    """They are compared by bits alone, so the design's own word length has no say."""
+    fixed = [curves[kind] for kind in ("sparse", "decimation") if kind in curves]
+    least_db = math.inf
+    for bits in sorted({own.bits, design.bits_per_frame if own.outputs else own.bits}):
+        scored = [(db, curve) for curve in fixed if (db := curve.error_at(bits)) is not None]
+        scores = [
+            f"{_NAMES[curve.method]} gives {error_db:.1f} dB ({curve.nearest(bits).words})"
+            for error_db, curve in scored
+        ]
+        if scores:
+            yield f"In {bits:,.0f} bits, at the best split into words, {' and '.join(scores)}."
+        least_db = min([least_db, *(error_db for error_db, _ in scored)])
+    if least_db == math.inf:
+        yield "Fixed words were not scored at this size, which is outside their quick range."
+    elif least_db < own.waveform_db - _WORTH_SAYING_DB:
+        hint = "compression.bits finds the best split"
+        yield f"That beats this design; with no other key in [compression], {hint}."
 
 
 def _coded_kind(own: Point, curves: dict[str, Curve]) -> Iterator[str]:

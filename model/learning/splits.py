@@ -22,6 +22,8 @@ FEWEST_TRACES = 12
 _DRAFT_EFFORT = 0.1
 _QUICK_PRODUCTS = 2.5e8
 """The most for one frame, `outputs**2 * positions`, in a design that is only a rival."""
+_SPARE_WORDS = 3
+"""At the very fewest words, exact recovery fails outright in frames too rare to search for."""
 _SURE_DB, _MOST_DB = 3.5, 6
 """The error that each bit of a word allows for, at least and at most."""
 
@@ -126,7 +128,12 @@ class Splits:
             )
         except InputError:  # The user's stride and period do not allow this many.
             return None
-        return found.design if found.met else None
+        if not found.met:
+            return None
+        spare = min(found.size + _SPARE_WORDS, most)
+        if self._data.measured or kind != "sparse" or spare == found.size:
+            return found.design
+        return build(spare) if goal.met_by(goal.score(build(spare))) else found.design
 
 
 def _may_need_more(length: int, error_db: float) -> bool:

@@ -78,10 +78,13 @@ def test_ultrasound_is_sparse_and_beats_its_rivals(quarter):
     ours, random, decimation = (row["waveform_db"] for row in verdict["rows"])
     assert (verdict["sparse"], verdict["chosen"]) == (True, "sparse")
     assert ours < random < decimation
+    assert "A conventional codec wins" in verdict["summary"]
+    assert "A briefly trained coded design reaches" in verdict["summary"]
 
 
 def test_ground_radar_is_not_sparse_and_gets_decimation(data_folder, designed):
-    design, capture = designed(RADAR), read_capture(sparserx.load_spec(RADAR).capture)
+    design = designed(RADAR, "compression.outputs=128")
+    capture = read_capture(sparserx.load_spec(RADAR).capture)
     assert "not sparse" in design.provenance["verdict"]["summary"]
     train, held_out = (join_parts(c - capture.offset) for c in (capture.train, capture.held_out))
     assert error_db(held_out, rebuild(design, held_out)) <= captures.fourier_db(

@@ -32,7 +32,7 @@ def choose(name, held_out=None, **keys):
     learned, frames, unseen = captured(name)
     codes = to_codes(unseen if held_out is None else held_out, ZERO)
     data = Dataset(learned.signal, Adc(bits=16), ZERO, frames, learned.signal.measured, codes)
-    return choose_design(data, Request(name, CompressionOptions(**keys)))
+    return choose_design(data, Request(name, CompressionOptions(**keys), effort=0))
 
 
 @pytest.mark.parametrize(
