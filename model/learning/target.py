@@ -33,7 +33,7 @@ _CODED_LEAD = 3
 _DENOISING_DB = 1
 """A long filter's decoder leaves out the noise of frames that a few echoes explain. Against the
 noisy trace its error is then the noise itself, and this much more is allowed."""
-_MODEL_FRAMES, _TRACES, _WORK = 1000, 200, 2e9
+_MODEL_FRAMES, _TRACES, _WORK = 1000, 400, 2e9
 _CONTEXT_VALUES = 100_000
 
 
@@ -99,7 +99,7 @@ class _Choice:
         return self._fewest_fixed(design.bits_per_frame) or design
 
     def least_error(self, bits: int) -> Design:
-        frames = self._frames(bits)
+        frames = self._frames(bits, unseen=True)
         found = [self._splits[kind].best(kind, bits, frames) for kind in self._kinds]
         fixed = min(filter(None, found), key=lambda scored: scored[1], default=None)
         if fixed and bits <= self._certain_bits(fixed[1]):
@@ -130,9 +130,9 @@ class _Choice:
 
     def _fewest_fixed(self, most_bits: float) -> Design | None:
         best, asked_db = None, self._request.compression.error_db
-        frames = self._frames(most_bits)
-        traces = join_parts(frames.codes - self._data.offset)
         for kind in self._kinds:
+            frames = self._frames(most_bits, unseen=kind == "decimation")
+            traces = join_parts(frames.codes - self._data.offset)
             error_db = noise_db(self._data, traces, kind) if asked_db is None else asked_db
             goal = Goal(frames, pooled_db=error_db - SEARCH_MARGIN_DB)
             if found := self._splits[kind].fewest(kind, goal, most_bits):
@@ -140,14 +140,17 @@ class _Choice:
                 most_bits = wire_bits(found.outputs, found.output_bits, found.signal.parts) - 1
         return best
 
-    def _frames(self, most_bits: float) -> Frames:
-        """Every fifth training trace, or fresh frames of the model where that explains them."""
+    def _frames(self, most_bits: float, *, unseen: bool) -> Frames:
+        """Training traces, or fresh frames of the model where that explains them.
+
+        With `unseen`, only the traces that decimation's drafts were not fitted to.
+        """
         data = self._data
         if data.measured:
             outputs = self._splits[self._kinds[0]].outputs_within(most_bits)
             outputs = min(outputs, data.signal.samples // 4) if most_bits == math.inf else outputs
-            count = affordable_traces(data, max(outputs, 1), _WORK)
-            return self._split.test_frames(min(count, _TRACES))
+            count = min(affordable_traces(data, max(outputs, 1), _WORK), _TRACES)
+            return self._split.test_frames(count) if unseen else data.training_traces(count)
         model, seed = data.signal.before_rounding(), self._request.seed
         frames = Frames.simulate(model, data.adc, data.offset, _MODEL_FRAMES, seed, SEARCH_STREAM)
         return frames if self._by_echoes else replace(frames, echoes=None)

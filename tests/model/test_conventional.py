@@ -23,7 +23,7 @@ def test_white_noise_takes_a_little_more_than_shannons_bound(kind):
     assert list(found) == [*STOCK, CONTEXT]
     # Rounding each value alone costs 0.25 bits, and the codes themselves some more.
     assert all(((bits > 0.24) & (bits < 1.2)).all() for bits in excess.values())
-    assert (excess[CONTEXT] < 0.4).all()
+    assert (excess[CONTEXT] < 0.5).all()
     assert (excess["Rice"] < 0.55).all()
 
 

@@ -49,3 +49,8 @@ def test_a_goal_out_of_reach_exits_1_and_writes_nothing(cli, tmp_path):
 def test_there_is_one_goal(goal):
     with pytest.raises(sparserx.InputError, match="either"):
         sparserx.shorten_words(SMALL, **goal)
+
+
+def test_a_coded_design_has_no_words_to_shorten():
+    with pytest.raises(sparserx.InputError, match="no fixed words"):
+        sparserx.shorten_words("sharp", ["compression.method=coded"], error_db=-20)
