@@ -19,7 +19,8 @@ from sparserx.model.learning.filter import choose_filter
 WORD_LENGTHS = (8, 16, 24, 32)
 FEWEST_TRACES = 12
 
-_DRAFT_EFFORT = 0.1
+_DRAFT_EFFORT, _QUICK_EFFORT = 0.1, 0.01
+"""Shares of the full search for a filter."""
 _QUICK_PRODUCTS = 2.5e8
 """The most for one frame, `outputs**2 * positions`, in a design that is only a rival."""
 _SPARE_WORDS = 3
@@ -48,7 +49,7 @@ class Splits:
 
     Args:
         lengths: the word lengths to try, shortest first.
-        quick: leave out the sizes that take more than a second or two.
+        quick: barely train the filters, and leave out the sizes that take over a second or two.
     """
 
     def __init__(
@@ -59,6 +60,7 @@ class Splits:
             bits=None, error_db=None, learner="sparserx", method="auto"
         )
         self._made: dict[tuple[Kind, int, int], Design] = {}
+        self._effort = _QUICK_EFFORT if quick else _DRAFT_EFFORT
         self.most_outputs = min(signal.samples, MAX_OUTPUTS)
         if quick:
             limit = math.sqrt(_QUICK_PRODUCTS / signal.positions / signal.parts)
@@ -72,7 +74,7 @@ class Splits:
                 self._made[key] = design_decimation(data, request)
             else:
                 options, seed = request.compression, request.seed
-                found = choose_filter(data.signal, options, seed=seed, effort=_DRAFT_EFFORT)
+                found = choose_filter(data.signal, options, seed=seed, effort=self._effort)
                 self._made[key] = quantise(data, request, Learned(found, None))
         return self._made[key]
 
