@@ -167,8 +167,9 @@ def _loss(channel: Channel, batch: Batch, scalars: Tensor, target_db: float | No
     for row in scalars:
         states.append(batch.network.advance(states[-1], row))
     if target_db is None:
-        return channel.errors(batch, states[-1]).mean().log()
+        return channel.errors(batch, batch.network.echoes(states[-1])).mean().log()
     power = batch.truth.abs().square().sum(dim=1).clamp(min=0.1)
-    errors = torch.stack([channel.errors(batch, state) for state in states[len(states) // 2 :]])
+    later = [batch.network.echoes(state) for state in states[len(states) // 2 :]]
+    errors = torch.stack([channel.errors(batch, echoes) for echoes in later])
     means = (errors / power + 10 ** (target_db / 10 - 1)).pow(0.25).mean(dim=1).log()
     return 2 * (means.mean() + means[-1])

@@ -105,9 +105,21 @@ class Channel:
             network = network.corrected(*self.corrections)
         return Batch(network, network.start(words), single(truth), noise)
 
-    def errors(self, batch: Batch, state: State) -> Tensor:
-        """Each frame's squared error."""
-        estimate = batch.network.echoes(state)
+    def empty_frames(self, batch: Batch, frames: int) -> State:
+        """The start of frames that hold the batch's noise and no echo."""
+        parts = self.signal.parts
+        white = self._rng.standard_normal((frames, self.outputs * parts)) / np.sqrt(parts)
+        variances, directions = torch.linalg.eigh(batch.noise)
+        colour = directions * variances.clamp(min=0).sqrt()
+        words = self._tensor(white.view(complex) if parts == 2 else white) @ colour.T
+        return batch.network.start(words)
+
+    def relative_errors(self, batch: Batch, echoes: Tensor) -> Tensor:
+        """Each frame's squared error, as a share of its power."""
+        return self.errors(batch, echoes) / batch.truth.abs().square().sum(dim=1).clamp(min=1e-12)
+
+    def errors(self, batch: Batch, estimate: Tensor) -> Tensor:
+        """Each frame's squared error, from its (frames, positions) echoes."""
         if self.measured:
             estimate = estimate @ single(self._dictionary).T
         else:

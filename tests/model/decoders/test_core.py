@@ -90,6 +90,51 @@ def test_frames_noisier_than_the_design_expects_are_flagged_but_still_decoded(de
     assert error_db(*aligned(truth, echoes_of(design.core, words))) < -35
 
 
+def with_noise(design, count, times, *, empty=False):
+    """Words and echoes of frames with this many times the design's noise, rounding included."""
+    frames, rng = unseen_frames(design, count, seed=7), np.random.default_rng(8)
+    rms = design.signal.noise_rms * np.sqrt((times**2 - 1) / design.signal.parts)
+    codes = 0 * frames.codes if empty else frames.codes
+    codes = np.rint(codes + rng.normal(0, rms, codes.shape)).astype(np.int64)
+    return link.send(design, codes.clip(*limits(design.adc.bits)))[0], frames.echoes
+
+
+def test_four_times_the_noise_raises_no_flag_and_takes_no_longer(designed):
+    design = designed("sharp")
+    usual = run_core(design.core, unseen(design, 1000)[0]).iterations.mean()
+    words, truth = with_noise(design, 1000, 4)
+    result = run_core(design.core, words)
+    assert np.count_nonzero(result.status) < 10
+    assert result.iterations.mean() < 1.1 * usual
+    assert Score.of(*aligned(truth, result.echoes)).succeeds
+
+
+@pytest.mark.parametrize(("case", "times"), [("sharp", 1.5), ("sharp", 4), ("radar", 1.4)])
+def test_an_empty_frame_gives_no_echoes_at_once_and_no_flag(designed, case, times):
+    design = designed(case)
+    result = run_core(design.core, with_noise(design, 500, times, empty=True)[0])
+    assert not result.status.any()
+    assert np.count_nonzero(result.words.any(axis=(1, 2)) | (result.iterations > 1)) < 5
+
+
+def test_a_lone_weak_echo_is_not_taken_for_an_empty_frame(designed):
+    design = designed("sharp")
+    echoes = np.eye(design.signal.positions) * design.signal.prior.rms / 300
+    codes = np.rint(echoes @ design.signal.dictionary.T).astype(np.int64)[..., np.newaxis]
+    found = run_core(design.core, link.send(design, codes)[0]).echoes
+    assert error_db(echoes, found, axis=1).max() < -15
+
+
+def test_with_too_few_outputs_the_wrong_frames_are_flagged(designed):
+    design = designed("sharp", "simulate.positions=24", "signal.echoes=2", "compression.outputs=8")
+    assert not design.core.steps[0].patience
+    words, truth = unseen(design, 2000)
+    result = run_core(design.core, words)
+    wrong = error_db(*aligned(truth, result.echoes), axis=1) > -30
+    assert wrong.mean() > 0.1
+    assert (result.status[wrong] != 0).mean() >= 0.99
+
+
 def test_a_frame_does_not_depend_on_its_neighbours(designed):
     design = designed("sharp")
     words, _ = unseen(design, 700)
