@@ -48,7 +48,7 @@ def measure(name):
         "Frames a second": f"{1e6 * mhz / cycles:,.0f}",
         "Mean, us": f"{cycles / mhz:.3g}",
         "Latency, us": f"{played.latency_cycles / mhz:.3g}",
-        "Longest gap seen, us": f"{played.cycles_per_frame_max / mhz:.3g}",
+        "Slowest stretch, us": f"{played.cycles_per_frame_max / mhz:.3g}",
         "Worst case, us": f"{export.worst_case_cycles / mhz:,.4g}",
     }
     return result, {"Core": name} | area, speed

@@ -56,7 +56,8 @@ module sparserx_bench;
 
   // A line of a scene's input is {6'b0, trigger, tlast, tdata}.
   // A line of its output is {clock, 3'b0, tuser, tlast, tdata}.
-  integer source = 0, record = 0, found = 0;
+  // A line of its starts is the clock in which the input was free for a frame.
+  integer source = 0, record = 0, starts = 0, found = 0;
   reg [8*24-1:0] path;
   reg [`IN_BITS+7:0] beat = 0;
   reg [63:0] clock = 0;
@@ -77,9 +78,12 @@ module sparserx_bench;
         source = $fopen(path, "r");
         $sformat(path, "scene-%0d.out", scene);
         record = $fopen(path, "w");
+        $sformat(path, "scene-%0d.starts", scene);
+        starts = $fopen(path, "w");
       end else if (was_playing) begin
         $fclose(source);
         $fclose(record);
+        $fclose(starts);
       end
     end else begin
       if (!s_valid || s_ready) begin
@@ -90,6 +94,7 @@ module sparserx_bench;
           sent <= sent + 1;
           between <= beat[`IN_BITS];
           if (between) started <= started + 1;
+          if (between) $fwrite(starts, "%0d\n", clock);
         end else begin
           // What is on the wires between beats must not matter.
           {s_trigger, s_last, s_data} <= {1'b0, noise[15], ~s_data};

@@ -166,8 +166,10 @@ def play(
             raise CheckError(f"the simulation did not finish: {' '.join(said)}")
         faults = json.loads((folder / "faults.json").read_text(encoding="utf-8"))
         records = [(folder / f"scene-{n}.out").read_text("ascii") for n in range(len(scenes))]
+        starts = [(folder / f"scene-{n}.starts").read_text("ascii") for n in range(len(scenes))]
     known = str.maketrans("xXzZ", "0000")
+    pairs = zip(records, starts, strict=True)
     return (
-        [Beats.read(record.translate(known), width) for record in records],
+        [Beats.read(record.translate(known), width, clocks) for record, clocks in pairs],
         [f"{_RULES[rule]}, in {clocks} clocks" for rule, clocks in faults.items() if clocks],
     )

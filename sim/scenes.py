@@ -82,16 +82,18 @@ class Beats:
     """When each frame ended. The scene's first beat entered in clock 1."""
     unfinished: bool
     """Beats followed the last `tlast`."""
+    starts: tuple[int, ...] = ()
+    """When the input was free for each frame."""
 
     @classmethod
-    def read(cls, text: str, width: int) -> Self:
-        """From the bench's record of a `tdata` this many bits wide."""
+    def read(cls, text: str, width: int, starts: str) -> Self:
+        """From the bench's records of a `tdata` this many bits wide, and of the frames' starts."""
         rows = np.frombuffer(bytes.fromhex(text), np.uint8).reshape(-1, 9 + width // 8)
         ends = np.flatnonzero(rows[:, 8] & 1)
         tdata = np.split(rows[:, :8:-1], ends + 1)
         frames = [(tdata[n].tobytes(), int(rows[end, 8]) >> 1) for n, end in enumerate(ends)]
         clocks = rows[ends, :8].copy().view(">i8")[:, 0].astype(np.int64)
-        return cls(frames, clocks, len(tdata[-1]) > 0)
+        return cls(frames, clocks, len(tdata[-1]) > 0, tuple(map(int, starts.split())))
 
 
 def _difference(found: Frame, expected: Frame, size: int) -> str:

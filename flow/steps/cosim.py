@@ -43,7 +43,10 @@ class CosimResult:
     """Frames of either kind with a wrong word or flag, or that are missing or extra."""
     cycles_per_frame_mean: float | None
     cycles_per_frame_max: int | None
-    """From the end of one typical frame to the end of the next."""
+    """At its slowest on the typical frames. The build's `worst_case_cycles` bounds it.
+
+    For a core it is the pace at which the input took frames, over as many as the core holds.
+    """
     latency_cycles: float | None
     """The mean, from a lone frame's first input to its last output."""
     simulator: str
@@ -133,6 +136,18 @@ def _intervals(beats: Beats, lasts: int, lone: bool = False) -> IntArray:
     return np.diff(ends, prepend=-1) - 1 if lone or len(ends) == 1 else np.diff(ends)
 
 
+def _slowest_pace(build: Build, beats: Beats, intervals: IntArray) -> int | None:
+    """A core's frames leave in bunches, so a gap between two says nothing about its rate."""
+    slots = max(block.slots for block in build.plan.blocks)
+    if not slots:
+        return int(intervals.max()) if len(intervals) else None
+    # The first frames find the slots empty, and a triggered build is never sent enough.
+    starts = np.array(beats.starts[slots:])
+    if len(starts) <= slots or build.manifest.options.trigger:
+        return None
+    return int(np.ceil((starts[slots:] - starts[:-slots]).max() / slots))
+
+
 def cosim(
     folder: Path | str,
     *,
@@ -193,7 +208,7 @@ def cosim(
         hard_frames=sum(len(beats.frames) for beats in sent[2:]) // script.lasts,
         mismatches=len(faults),
         cycles_per_frame_mean=float(cycles.mean()) if len(cycles) else None,
-        cycles_per_frame_max=int(cycles.max()) if len(cycles) else None,
+        cycles_per_frame_max=_slowest_pace(build, sent[0], cycles),
         latency_cycles=float(latencies.mean()) if len(latencies) else None,
         simulator=f"{tool.name} {tool.version}",
         source=source,

@@ -102,7 +102,7 @@ class CorePlan(BlockPlan):
         self.shape = shape = core_shape(core, budget, options.reloadable)
         self.input = self._format(core.inputs, core.input_bits)
         self.output = self._format(core.positions, core.word_bits, options.sparse_output)
-        self.multipliers = shape.multipliers
+        self.multipliers, self.slots = shape.multipliers, shape.slots * shape.engines
         self.nominal_cycles = options.channels * shape.cycles(len(core.steps))
         self.worst_case_cycles = options.channels * shape.worst_case_cycles
         turns = SplitChannels.delay + JoinChannels.delay

@@ -1,5 +1,6 @@
 """Whole builds: receivers, channels, the trigger and reloading."""
 
+import numpy as np
 import pytest
 
 from sparserx.model.errors import InputError
@@ -20,6 +21,15 @@ SMALL = {"samples": 6, "outputs": 3}
 def test_the_blocks_are_exact_together(check, sizes, options):
     export, result = check(random_design(**SMALL, **sizes), **options)
     assert result.cycles_per_frame_mean <= export.worst_case_cycles
+
+
+@pytest.mark.parametrize("options", [{"block": "core"}, {"fold": 3, "channels": 2}])
+def test_frames_of_noise_never_take_longer_than_the_worst_case(check, options):
+    design = random_design(**SMALL, form="G")
+    codes = np.random.default_rng(0).integers(-512, 512, (80, 6, 1))
+    export, result = check(design, codes=codes, **options)
+    assert result.cycles_per_frame_mean <= 1.1 * result.cycles_per_frame_max
+    assert result.cycles_per_frame_max <= export.worst_case_cycles
 
 
 @pytest.mark.parametrize(
