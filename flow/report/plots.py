@@ -102,8 +102,10 @@ def verdict(found: Verdict) -> Figure:
         axis.plot(bits, errors_db, style, color=colour, label=curve.method, ms=5, linewidth=1.4)
     if own := found.design:
         axis.plot(own.bits, own.waveform_db, "k*", ms=16, fillstyle="none", label="this design")
-        axis.set_xlim(own.bits / 4, own.bits * 6)
-        axis.set_ylim(max(axis.get_ylim()[0], own.waveform_db - 24), min(axis.get_ylim()[1], 1))
+        shown = [p for c in curves for p in c.points if own.bits / 8 <= p.bits <= 8 * own.bits]
+        bits, errors_db = np.transpose([(p.bits, p.waveform_db) for p in [own, *shown]])
+        axis.set_xlim(bits.min() / 1.1, bits.max() * 1.1)
+        axis.set_ylim(errors_db.min() - 2, errors_db.max() + 2)
     if found.asked_db is not None:
         axis.axhline(found.asked_db, color="black", linewidth=0.6, linestyle=":", label="goal")
     axis.set(xscale="log", xlabel="bits a frame", ylabel="waveform error, dB")

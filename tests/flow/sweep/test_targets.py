@@ -5,6 +5,7 @@ import pytest
 import sparserx
 from sparserx.flow.steps.design import gather, request_of
 from sparserx.flow.sweep.points import Planner, default_axes, score_point, train_point
+from sparserx.model import link
 from sparserx.model.learning import coded
 from sparserx.model.progress import silent
 
@@ -16,7 +17,10 @@ def test_a_coded_point_has_its_real_mean_and_longest_bits(monkeypatch):
     point = planner.point({"compression.bits": 400})
     design, row = score_point(point, train_point(point), 50, None)
     assert row["kind"] == design.kind == "coded"
-    assert 300 < row["bits_per_frame"] < row["longest_bits"] <= 400
+    codes = link.send(design, point.data.test_frames(50).codes, "bytes").values
+    bits = [8 * len(code) for code in codes]
+    assert row["bits_per_frame"] == pytest.approx(sum(bits) / 50, abs=0.05)
+    assert row["longest_bits"] == max(bits) <= 400
     assert row["frames_per_second"] > 0
 
 
