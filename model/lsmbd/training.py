@@ -1,7 +1,6 @@
 """The paper's training loop, shared by both stages and by LS-MBD-L. It resumes where it stopped."""
 
 import hashlib
-import pickle
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
@@ -13,7 +12,6 @@ from torch import Tensor
 
 from sparserx.model.arrays import FloatArray
 from sparserx.model.atomic import replacing
-from sparserx.model.errors import InputError
 from sparserx.model.lsmbd.settings import Training
 from sparserx.model.progress import Progress, silent
 
@@ -108,8 +106,8 @@ def train(task: Task, training: Training, job: Job) -> History:
 def _restore(task: Task, optimiser: torch.optim.Adam, file: Path) -> History:
     try:
         state = torch.load(file, map_location="cpu", weights_only=True)
-    except (RuntimeError, EOFError, pickle.UnpicklingError):
-        raise InputError(f"{file} is damaged; delete it to train that part again") from None
+    except Exception:  # A damaged file can raise anything. That part is trained again.
+        return History()
     for weight, saved in zip(task.weights, state["weights"], strict=True):
         weight.detach().copy_(saved.detach())
     optimiser.load_state_dict(state["adam"])

@@ -1,6 +1,7 @@
 """The paper's two stages and five methods, and our own design, for one pulse."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby, product
@@ -8,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sparserx import __version__
 from sparserx.flow.steps.design import design
 from sparserx.model import link
 from sparserx.model.arrays import FloatArray, split_parts
 from sparserx.model.cases import CASES
 from sparserx.model.design import Design, Filter
+from sparserx.model.errors import InputError
 from sparserx.model.lsmbd import baselines
 from sparserx.model.lsmbd.compression import Trained, learn_filters, random_filter, shortened
 from sparserx.model.lsmbd.examples import SET, Examples, Receiver, tune
@@ -31,6 +32,7 @@ from sparserx.model.lsmbd.settings import (
 from sparserx.model.lsmbd.training import History, Job, train
 from sparserx.model.operators import Convolution
 from sparserx.model.progress import Progress, silent
+from sparserx.sim.cache import code_digest
 
 WARM_START = 47
 """Filters with fewer outputs start from the one trained for this many."""
@@ -63,7 +65,7 @@ class Study:
         self, name: str, budget: Budget, folder: Path, seed: int = 0, progress: Progress = silent
     ) -> None:
         self.name, self.budget, self.case, self.seed = name, budget, CASES[name], seed
-        self.folder = folder / "checkpoints" / f"{name}-seed-{seed}"
+        self.folder = folder / "checkpoints" / code_digest() / f"{name}-seed-{seed}"
         self.truth = self.case.signal()
         self.progress: Progress = lambda task, *steps: progress(f"{task} ({name})", *steps)
 
@@ -74,6 +76,9 @@ class Study:
     def _job(self, *data: object) -> Job:
         """Checkpoints are kept apart by whatever changes the `data` that they were trained on."""
         return Job(self.seed, self.progress, self.folder / "-".join(map(str, data)))
+
+    def _filter_job(self, *origin: object) -> Job:
+        return self._job("filters", self.budget.pulse_epochs, self.budget.validation_sets, *origin)
 
     def _draw(self, count: int, stream: int) -> tuple[FloatArray, FloatArray]:
         frames, echoes = self.truth.draw(count, self._rng(stream))
@@ -132,7 +137,7 @@ class Study:
             self.examples,
             self.validation,
             training=self.budget.training,
-            job=self._job("filters", self.budget.pulse_epochs, *origin),
+            job=self._filter_job(*origin),
         )
         by_size = groupby(trained, key=lambda each: each.filter.outputs)
         return {size: min(same, key=lambda t: t.validation_db.min()) for size, same in by_size}
@@ -156,7 +161,7 @@ class Study:
         training = replace(
             FILTER_TRAINING, frames=self.budget.training.frames, epochs=self.budget.lista_epochs
         )
-        return task, train(task, training, self._job("filters", self.budget.pulse_epochs))
+        return task, train(task, training, self._filter_job())
 
     def _tuned(self, compressions: list[FloatArray], dictionary: FloatArray) -> Receiver:
         return tune(Receiver(compressions, dictionary, FINE_UNFOLDING), self.validation)
@@ -185,11 +190,13 @@ class Study:
 
     def our_design(self, outputs: int) -> Design:
         """What `sparserx design` gives for the case. It is kept with the checkpoints."""
-        path = self.folder / f"sparserx-{__version__}-{outputs}.json"
-        if not path.exists():
-            overrides = {"seed": self.seed, "compression.outputs": outputs}
-            design(self.name, overrides, progress=self.progress).save(path)
-        return Design.load(path)
+        path = self.folder / f"sparserx-{outputs}.json"
+        with suppress(InputError):
+            return Design.load(path)
+        overrides = {"seed": self.seed, "compression.outputs": outputs}
+        made = design(self.name, overrides, progress=self.progress)
+        made.save(path)
+        return made
 
     def our_words(self, ours: Design) -> FloatArray:
         """The test frames after the ADC and integer front end, which the paper's never pass."""

@@ -5,11 +5,9 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.ls_mbd import fewest_outputs
-from sparserx import __version__
 from sparserx.flow.reproduce import ls_mbd
 from sparserx.flow.reproduce.ls_mbd.study import Budget, Study
 from sparserx.flow.reproduce.results import select
-from sparserx.model.errors import InputError
 from sparserx.model.lsmbd.settings import filter_training
 
 SMALL = Budget(
@@ -31,7 +29,7 @@ def folder(tmp_path_factory, design_file):
     folder = tmp_path_factory.mktemp("run 1")
     checkpoints = Study("smooth", SMALL, folder).folder
     checkpoints.mkdir(parents=True)
-    shutil.copy(design_file("smooth"), checkpoints / f"sparserx-{__version__}-47.json")
+    shutil.copy(design_file("smooth"), checkpoints / "sparserx-47.json")
     return folder
 
 
@@ -67,10 +65,10 @@ def test_reproduction(folder, cli, monkeypatch):
     start = filters[47].filter.taps[:237]
     assert filters[40].filter.taps == pytest.approx(start / (start @ start) ** 0.5, abs=1e-6)
 
+    pulse, _ = Study("smooth", SMALL, folder).pulse
     for checkpoint in folder.rglob("pulse-*.pt"):
         checkpoint.write_bytes(checkpoint.read_bytes()[:1000])
-    with pytest.raises(InputError, match=r"pulse-\w+\.pt is damaged"):
-        _ = Study("smooth", SMALL, folder).pulse
+    assert Study("smooth", SMALL, folder).pulse[0] == pytest.approx(pulse, abs=1e-6)
 
 
 @pytest.mark.parametrize(
