@@ -15,6 +15,9 @@ def unseen_frames(design: Design, count: int, seed: int = 0) -> Frames:
     """Fresh simulated frames, or at most `count` of a capture's held-out traces."""
     provenance = Provenance.of(design)
     if provenance.truth is not None:
+        truth, signal = provenance.truth, design.signal
+        if (truth.samples, truth.parts) != (signal.samples, signal.parts):
+            raise InputError("the design is damaged: provenance.truth does not fit its signal")
         return Frames.simulate(provenance.truth, design.adc, design.offset, count, seed)
     if provenance.held_out_sha256 is None:
         return model_frames(design, count, seed)

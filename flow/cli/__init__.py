@@ -10,8 +10,9 @@ import json
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from io import TextIOWrapper
-from typing import Annotated
+from typing import Annotated, TextIO
 
 import typer
 
@@ -94,6 +95,16 @@ def _set_up_process() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
+def _last_words(text: str, stream: TextIO) -> None:
+    """A stream that goes to a full disk is closed, or Python would fail on it again at exit."""
+    try:
+        stream.write(text)
+        stream.flush()
+    except OSError:
+        with suppress(OSError):
+            stream.close()
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. The status is 0 for success, 1 for a failed check and 2 for bad input."""
     if arguments is None:
@@ -101,7 +112,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _set_up_process()
     status, message = _run(list(arguments))
     if message is not None:
-        typer.echo(f"Error: {message}", err=True)
-        if "--json" in arguments:
-            typer.echo(json.dumps({"error": message}))
+        answer = json.dumps({"error": message}) + "\n" if "--json" in arguments else ""
+        _last_words(f"Error: {message}\n", sys.stderr)
+        _last_words(answer, sys.stdout)
     return status

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from sparserx.flow.io.files import naming
 from sparserx.flow.io.options import CaptureOptions
 from sparserx.flow.io.traces import Traces
 from sparserx.model.arrays import FloatArray, IntArray, join_parts, split_parts
 from sparserx.model.design.adc import Adc, Source
 from sparserx.model.design.arithmetic import limits, signed_bits
+from sparserx.model.design.faults import explained
 from sparserx.model.errors import InputError
 from sparserx.model.levels import baseline, clipped_samples
 
@@ -54,7 +56,8 @@ def infer_adc(
             low, high = _widened(ungated, low, high, options.adc_bits or _MOST_BITS)
             bits, zero, why = _range(low, high, middle, frames, step, options)
         zero_value = origin + zero * step if options.zero is None else options.zero
-        adc = Adc(bits=bits, step=step, zero=zero_value)
+        with naming("capture.scale or capture.zero"), explained([]):
+            adc = Adc(bits=bits, step=step, zero=zero_value)
     offset = np.rint((level - adc.zero) / adc.step).astype(np.int64)
     if offset.min() < limits(adc.bits)[0] or offset.max() > limits(adc.bits)[1]:
         raise InputError(f"capture.offset is outside the range of the {adc.bits}-bit ADC")
@@ -156,7 +159,7 @@ def _range(
     else:
         zero = midscale if centred else 0
         needed = signed_bits(max(high - zero, zero - low - 1)) - (low >= 0 and not centred)
-        bits = max(needed, min(max(needed + needed % 2, 8), stored_bits))
+        bits = max(2, needed, min(max(needed + needed % 2, 8), stored_bits))
         why = f"the values need {needed}; set adc_bits if the converter has more"
         # A baseline of 32768 shows only the word that the codes were saved in.
         if centred and midscale < 1 << 15:

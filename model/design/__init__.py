@@ -60,6 +60,10 @@ class Design(Record):
             raise ValueError("a design with a codec has no core")
         if signal.samples > MAX_SAMPLES:
             raise ValueError(f"signal.samples is over the limit of {MAX_SAMPLES}")
+        if signal.prior.echoes > MAX_SAMPLES:
+            raise ValueError(f"signal.prior.echoes is over the limit of {MAX_SAMPLES}")
+        if front_end is not None and front_end.filter.outputs > MAX_SAMPLES:
+            raise ValueError(f"front_end.filter.outputs is over the limit of {MAX_SAMPLES}")
         pairs = {}
         if self.adc.gate is not None:
             pairs["adc.gate"] = self.adc.gate[1] - self.adc.gate[0], signal.samples

@@ -1,9 +1,9 @@
 """How a capture's values map to the signed codes that the hardware receives."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, field_validator, model_serializer
+from pydantic import Field, NonNegativeInt, field_validator, model_serializer, model_validator
 
 from sparserx.model.arrays import FloatArray, IntArray, split_parts
 from sparserx.model.design.arithmetic import limits
@@ -81,6 +81,14 @@ class Adc(Record):
     sample_rate: float | None = Field(default=None, gt=0)
     """In hertz."""
     source: Source | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.gate and not 0 <= self.gate[0] < self.gate[1]:
+            raise ValueError("the gate must be a range of samples, counted from 0")
+        if not 1e-300 < self.step < 1e300 or abs(self.zero) / 1e18 > self.step:
+            raise ValueError("the step and the zero are far out of range")
+        return self
 
     def unrounded(self, values: FloatArray) -> FloatArray:
         """A file's values in codes, with the `parts` axis added."""

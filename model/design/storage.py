@@ -1,5 +1,6 @@
 """The design file: versioned JSON that holds data only."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -16,6 +17,12 @@ FORMAT = 2
 """The newest. Every older one still opens, and a design is saved in the oldest that holds it."""
 
 _TABLE_AXES = 3
+_SMALLEST, _LARGEST = 1e-100, 1e15
+"""No count, and nothing that is measured in ADC codes, comes near these."""
+_WIDER = dict.fromkeys(["matrix", "rms", "scale", "ridge"], 1e36)
+"""These follow the units of a user's matrix."""
+_ANY_SIZE = {"step", "zero", "sample_rate"}
+"""Fields in the capture's own units."""
 
 R = TypeVar("R", bound=Record)
 
@@ -51,6 +58,23 @@ def _with_tables(value: Any) -> Any:
     return {key: _with_tables(item) for key, item in value.items()}
 
 
+def _absurd(value: Any, largest: float = _LARGEST, where: str = "") -> Iterator[str]:
+    """The fields with a number so large or small that arithmetic on it would overflow."""
+    if isinstance(value, dict):
+        # The rest of a provenance is only ever shown.
+        for key in value.keys() & {"truth"} if where == ".provenance" else value.keys() - _ANY_SIZE:
+            yield from _absurd(value[key], _WIDER.get(key, largest), f"{where}.{key}")
+    elif isinstance(value, list):
+        try:
+            if max(map(abs, value), default=0) > largest:
+                yield where[1:]
+        except TypeError:  # Its items are not all numbers.
+            for item in value:
+                yield from _absurd(item, largest, where)
+    elif isinstance(value, int | float) and value and not _SMALLEST <= abs(value) <= largest:
+        yield where[1:]
+
+
 def record_text(record: Record) -> str:
     """A design file's text. Floats are written exactly, so it reads back as the same record."""
     fields, version = _fields(record), 1
@@ -81,6 +105,8 @@ def read_record(path: Path, kind: type[R]) -> R:
             f"{path} has format {version}, and this release reads up to format {FORMAT}; "
             "upgrade sparserx"
         )
+    if where := min(_absurd(fields), default=None):
+        raise InputError(f"{path} is damaged ({where}: a number is far out of range); {fix}")
     try:
         return kind.model_validate(_with_tables(fields))
     except ValidationError as error:

@@ -130,3 +130,10 @@ def test_a_write_with_no_room_names_the_file_however_the_library_fails(tmp_path,
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert raised.value.filename == str(path)
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "earlier")
+
+
+def test_a_full_standard_output_gets_a_message():
+    command = [sys.executable, "-m", "sparserx.flow.cli", "compare", "none.json", "--json"]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)

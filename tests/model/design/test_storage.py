@@ -1,11 +1,16 @@
 import json
+from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sparserx import Design, InputError
+from sparserx import Design, InputError, compress, recover
 from sparserx.model.design.storage import FORMAT
+from tests.coded import random_coded
+
+RELEASED = Path(__file__).parents[2] / "released" / "designs"
 
 
 @pytest.mark.parametrize("case", ["sharp", "radar"])
@@ -77,3 +82,29 @@ def test_no_wrong_field_raises_anything_else(design_file, tmp_path_factory, data
     except InputError as error:
         outcome = str(error)
     assert outcome in ("sharp", "x") or "bad.json" in outcome
+
+
+def numbers_of(value, keys=()):
+    """Where each number lies, taking the first of each array."""
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(min(len(value), 1)):
+            yield from numbers_of(value[key], (*keys, key))
+    elif type(value) in (int, float):
+        yield keys
+
+
+@pytest.mark.parametrize("value", [0, 1e-300, 10**9, -(2**63), 10**30, 1e308])
+@pytest.mark.parametrize("kind", ["coded", "decimation"])
+def test_an_absurd_number_is_refused_or_harmless(tmp_path, kind, value):
+    source = RELEASED / "decimation.json"
+    if kind == "coded":
+        random_coded(baseline=(4, 0, 6), most_bytes=40).save(source := tmp_path / "coded.json")
+    original, refusals = Design.load(source), []
+    words = compress(original, np.full((1, original.signal.samples), original.adc.zero))
+    for keys in numbers_of(json.loads(source.read_text())):
+        try:
+            design = Design.load(changed(source, tmp_path / "bad.json", keys, lambda _: value))
+            assert np.isfinite(recover(design, words).waveform).all(), keys
+        except InputError as error:
+            refusals.append(str(error))
+    assert any("bad.json is damaged" in refusal for refusal in refusals)
