@@ -25,6 +25,8 @@ _MOST_LEARNED_STEPS = 32
 _BATCHES, _FEWEST_BATCHES = 400, 150
 _MOST_CORRECTED = 32
 """Up to this many positions, the tables are learned too where answers are not exact."""
+_LOW_NOISE = 0.003
+"""In units of the echoes' amplitude. Wrong echoes seldom fit the words as closely as this."""
 _BATCH_WORDS = 12_800
 _WORK = 2e11
 """Multiplications to spend on training: about half a minute. Large problems get fewer batches."""
@@ -80,7 +82,10 @@ def _has_exact_answers(channel: Channel) -> bool:
     """Whether a residual down at the noise shows that the right echoes have been found."""
     prior, positions = channel.signal.prior, channel.signal.positions
     echoes = prior.echoes if prior.sparsity is None else (1 - prior.sparsity) * positions
-    return not channel.measured and channel.outputs >= max(2.5 * echoes, 10)
+    if channel.measured or channel.outputs >= max(2.5 * echoes, 10):
+        return not channel.measured
+    # With fewer outputs many frames fail, and only their residual can tell which.
+    return channel.signal.pulse is not None and channel.batch(1, 1).noise_level() < _LOW_NOISE
 
 
 def _start_and_bounds(channel: Channel, count: int, *, exact: bool) -> tuple[Tensor, ...]:

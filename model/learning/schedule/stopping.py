@@ -6,10 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sparserx.model.decoders.sl0 import SCALARS, State, decode, scalars_of
+from sparserx.model.decoders.sl0 import SCALARS, decode, scalars_of
 from sparserx.model.design.core import CoreOptions
 from sparserx.model.design.schedule import (
-    ECHO_RATIO,
     MAX_ITERATIONS,
     MAX_PATIENCE,
     MAX_STEPS,
@@ -27,6 +26,7 @@ _POLISH_TIMES = 20
 _HARD_FRAMES = 1000
 _ALIKE = 0.5
 """The correlation of neighbouring columns from which they are hard to tell apart."""
+_SPARE_OUTPUTS = 3
 _USUAL_SHARE = 0.997
 """Without exact answers, a frame is flagged when its residual is larger than this share's."""
 _NOISE_ALLOWANCES = 4, 2, 1.4
@@ -51,6 +51,8 @@ def exact_schedule(
     alike = (gram.abs() - gram.diag().abs().diag()).amax(dim=1).median() >= _ALIKE
     if not alike:
         echoes = max(echoes, min(2 * echoes + 2, outputs // 2))
+    # Nearly as many echoes as outputs can fit any words.
+    echoes = max(min(echoes, outputs - _SPARE_OUTPUTS), 1)
     # The level of noise scatters from frame to frame, and more so with few outputs to average,
     # or where a few directions hold most of it.
     margin = 1 + 3 / np.sqrt(2 * channel.signal.parts * max(outputs - echoes, 1))
@@ -177,27 +179,7 @@ def fixed_schedule(
     noise = 3 * batch.noise_level()
     unexplained = (last.level / last.peak).nan_to_num(0, 0) * (last.level > noise)
     usual = float(unexplained.quantile(_USUAL_SHARE))
-    schedule = schedule.replace(residual=Tolerance(absolute=noise, relative=usual))
-    if channel.measured or channel.signal.pulse is None or schedule.textbook:
-        return schedule
-    return _flagging_wrong_frames(channel, batch, schedule, last)
-
-
-def _flagging_wrong_frames(
-    channel: Channel, batch: Batch, schedule: Schedule, last: State
-) -> Schedule:
-    """For echoes of a known pulse with too few outputs, where the usual frame may be wrong."""
-    echoes, noise = channel.signal.prior.echoes, schedule.residual.absolute
-    # Noise alone leaves an error too, which is no reason for a flag.
-    errors = channel.relative_errors(batch, batch.network.echoes(last))
-    wrong = errors > max(10 ** (_WRONG_DB / 10), noise**2)
-    suspects = wrong & ((last.ratio >= ECHO_RATIO).sum(dim=1) <= echoes)
-    relative = schedule.residual.relative
-    if suspects.any():
-        shares = (last.level / last.peak).nan_to_num(0, 0)[suspects]
-        relative = min(relative, float(shares.quantile(1 - _USUAL_SHARE)) / _CURVE_MARGIN)
-    residual = schedule.residual.replace(relative=relative)
-    return schedule.replace(residual=residual, most_echoes=min(echoes, schedule.most_echoes))
+    return schedule.replace(residual=Tolerance(absolute=noise, relative=usual))
 
 
 def textbook_schedule(channel: Channel, options: CoreOptions) -> Schedule:

@@ -125,14 +125,16 @@ def test_a_lone_weak_echo_is_not_taken_for_an_empty_frame(designed):
     assert error_db(echoes, found, axis=1).max() < -15
 
 
-def test_with_too_few_outputs_the_wrong_frames_are_flagged(designed):
-    design = designed("sharp", "simulate.positions=24", "signal.echoes=2", "compression.outputs=8")
-    assert not design.core.steps[0].patience
+def test_with_too_few_outputs_just_the_wrong_frames_are_flagged(designed):
+    small = "simulate.positions=24", "signal.echoes=2", "compression.outputs=6"
+    design = designed("sharp", *small, "core.iterations=200")
     words, truth = unseen(design, 2000)
     result = run_core(design.core, words)
-    wrong = error_db(*aligned(truth, result.echoes), axis=1) > -30
-    assert wrong.mean() > 0.1
-    assert (result.status[wrong] != 0).mean() >= 0.99
+    # Aligning would let the wrong frames spoil the scale of the right ones.
+    errors, flagged = error_db(truth, result.echoes, axis=1), result.status != 0
+    assert 0.05 < (errors > -30).mean() < 0.95
+    assert flagged[errors > -30].mean() >= 0.99
+    assert flagged[errors < -70].mean() < 0.01
 
 
 def test_a_frame_does_not_depend_on_its_neighbours(designed):
