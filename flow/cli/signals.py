@@ -27,7 +27,7 @@ def compress(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compute the front end's exact output words for a capture."""
+    """Compute what the front end sends for a capture: its bytes (.bin) or its words (.npy)."""
     keys = other_options(context, "design")
     show(with_progress(sparserx.compress_file, sparserx.Design.load(design), **keys), as_json)
 
@@ -41,6 +41,9 @@ def recover(
     output: Annotated[
         Path | None,
         Option("-o", "--output", metavar="FILE", help="Echoes: a .npy array or a .csv list."),
+    ] = None,
+    steps: Annotated[
+        Path | None, Option(metavar="FILE", help="Write each coded frame's step as a .npy file.")
     ] = None,
     decoder: Annotated[
         str,

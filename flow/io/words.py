@@ -47,7 +47,9 @@ class WordArray:
         size = max(signal.samples, signal.positions)
         for rows in chunk_slices(len(values), size, _CHUNK_VALUES, least=256, source=values):
             words = self._checked(values[rows], rows.start)
-            yield words, saturation_flags(words, self.design.output_bits)
+            flags = saturation_flags(words, self.design.output_bits)
+            # A coded design's words are long enough for any frame, so they never saturate.
+            yield words, 0 * flags if self.design.codec else flags
 
     @property
     def _name(self) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from sparserx.flow.frames import unseen_frames
 from sparserx.flow.plain import plain
 from sparserx.flow.steps.compress import open_capture
+from sparserx.model import link
 from sparserx.model.arrays import FloatArray
 from sparserx.model.dataset import Frames
 from sparserx.model.decoders import Decoded, make_decoder
@@ -41,6 +42,9 @@ class Comparison:
     frames: int
     source: str
     error_of: Literal["echoes", "waveform"]
+    bits_per_frame: float
+    longest_frame_bits: int
+    """The mean and the most that these frames take on the link, in whole bytes."""
     fixed_against_float_db: float | None
     """How far the core's echoes are from those of the same network in floating point."""
     decoders: list[DecoderScore]
@@ -89,10 +93,13 @@ def compare(
     stages = _stages(few, {name: answer.take(rows) for name, answer in decoded.items()})
     progress("Comparing fixed with float", len(names) + 1, len(names) + 1)
     gap = float(error_db(decoded["float"].echoes, decoded["core"].echoes)) if design.core else None
+    lengths = list(map(len, link.pack(design, trial.sent).values))
     return Comparison(
         len(trial.frames.codes),
         trial.frames.source,
         "waveform" if trial.frames.echoes is None else "echoes",
+        8 * float(np.mean(lengths)),
+        8 * max(lengths),
         gap,
         list(scores.values()),
         len(rows),
@@ -118,13 +125,15 @@ def _stages(trial: Trial, decoded: dict[str, Decoded]) -> list[StageLoss]:
     design, front_end, errors = trial.design, trial.design.front_end, {}
     if design.kind == "sparse":
         errors["ADC"] = _unrounded_db(trial, None)
+    if design.kind == "coded":
+        errors = _coded_stages(trial)
     if front_end is not None:
         errors["compression"] = _unrounded_db(trial, front_end.filter.matrix)
         errors["taps"] = _unrounded_db(trial, front_end.matrix)
-    words = "output words" if front_end else "input words"
+    words = {"coded": "decoder's network", "matrix": "input words"}.get(design.kind, "output words")
     for name, stage in {"host": words, "float": "SL0 in float", "core": "core arithmetic"}.items():
         if name in decoded:
-            errors[stage] = float(error_db(*trial.pair(decoded[name])))
+            errors[stage] = trial.score(name, decoded[name]).pooled_db
     before = [None, *errors.values()]
     return [
         StageLoss(stage, error, None if last is None else round(error - last, 2) + 0.0)
@@ -132,11 +141,28 @@ def _stages(trial: Trial, decoded: dict[str, Decoded]) -> list[StageLoss]:
     ]
 
 
+def _coded_stages(trial: Trial) -> dict[str, float]:
+    """The linear inverse of the filters' exact outputs, of the words, and of the decoded bytes."""
+    from sparserx.model.decoders.synthesis import Synthesiser
+    from sparserx.model.link.bank import unrounded_rows
+
+    design, codes = trial.design, trial.frames.codes
+    codec = design.require_codec()
+    rows = {
+        "filters": unrounded_rows(codec.bank, codes),
+        "step": trial.sent.values,
+        "entropy coder": link.receive(design, link.pack(design, trial.sent)).values,
+    }
+    waveforms = map(Synthesiser(codec, network=False), rows.values())
+    answers = (Decoded.of(design.signal.deconvolved(w), rebuilt=w) for w in waveforms)
+    return {stage: trial.score(stage, a).pooled_db for stage, a in zip(rows, answers, strict=True)}
+
+
 def _unrounded_db(trial: Trial, compression: FloatArray | None) -> float:
     """The host's error from a filter's exact outputs, or with no filter from the traces."""
     problem = Problem.of(trial.design.signal, compression, rounded=False)
     z = trial.traces if compression is None else trial.traces @ compression.T
-    return float(error_db(*trial.pair(make_decoder(trial.design, problem=problem).solve(z))))
+    return trial.score("host", make_decoder(trial.design, problem=problem).solve(z)).pooled_db
 
 
 def _saturations(trial: Trial, scores: dict[str, DecoderScore]) -> dict[str, int]:

@@ -1,6 +1,7 @@
 """The `compress` step: the exact words that the front end sends for a capture."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparserx.flow.io import CodeReader, open_codes
-from sparserx.flow.io.files import array_writer, check_output
+from sparserx.flow.io.files import array_writer, check_output, replacing
 from sparserx.model import link
 from sparserx.model.arrays import join_parts
 from sparserx.model.design import Design
@@ -28,6 +29,9 @@ class Compressed:
     frames: int
     outputs: int
     output_bits: int
+    bits_per_frame: float
+    longest_frame_bits: int
+    """The mean and the most that a frame takes on the link, in whole bytes."""
     saturated_frames: int
     """Those with an output word at its limit, which the hardware flags too."""
     clipped_samples: int
@@ -55,13 +59,14 @@ def open_capture(
 def compress(design: Design, traces: NDArray[Any]) -> NDArray[Any]:
     """(frames, outputs) words from (frames, samples) traces, which may be gated already.
 
-    The words are integers, or for I/Q complex numbers with whole parts. For a `[matrix]` design
-    the traces are measurement vectors, and the words are the core's inputs.
+    The words are integers, or for I/Q complex numbers with whole parts. A coded design's row starts
+    with the frame's level and its baseline. For a `[matrix]` design the traces are measurement
+    vectors, and the words are the core's inputs.
 
     For example, `compress(design, np.load("traces.npy"))`.
     """
     reader = open_capture(design, np.atleast_2d(traces), time_axis=1)
-    return np.concatenate([words for words, _ in _chunks(design, reader)])
+    return np.concatenate([_numbers(design, link.send(design, codes)) for codes in reader.chunks()])
 
 
 def compress_file(
@@ -73,23 +78,50 @@ def compress_file(
     time_axis: int | None = None,
     progress: Progress = silent,
 ) -> Compressed:
-    """Like `compress`, from a capture to a `.npy` file, a chunk at a time.
+    """Like `compress`, from a capture to a file, a chunk at a time.
 
-    `compress_file(design, "traces.mat", "z.npy")` writes (frames, outputs) words. `variable` names
-    the traces in a file of several arrays, and `time_axis` is the axis of their samples.
+    `compress_file(design, "traces.mat", "z.bin")` writes the exact bytes that the front end sends,
+    and with `"z.npy"`, the (frames, outputs) words. `variable` names the traces in a file of
+    several arrays, and `time_axis` is the axis of their samples.
     """
     output = Path(output)
-    if output.suffix.lower() != ".npy":
-        raise InputError(f"the words are written as a NumPy array; end {output} in .npy")
+    if output.suffix.lower() not in (".npy", ".bin"):
+        raise InputError(
+            f"end {output} in .npy for an array of words, or .bin for the link's bytes"
+        )
     check_output(output, Path(capture), *design.files)
     reader = open_capture(design, capture, variable, time_axis)
-    frames = saturated = 0
-    with array_writer(output, (design.outputs,), _word_type(design)) as append:
-        for words, flagged in _chunks(design, reader):
-            append(words)
-            frames, saturated = frames + len(words), saturated + flagged
+    frames = saturated = total = longest = 0
+    with _writer(design, output) as write:
+        for codes in reader.chunks():
+            words = link.send(design, codes)
+            lengths = write(words)
+            frames, saturated = frames + len(codes), saturated + np.count_nonzero(words.status)
+            total, longest = total + sum(lengths), max(longest, *lengths)
             progress("Compressing", frames, reader.frames)
-    return Compressed(output, frames, design.outputs, design.output_bits, saturated, reader.clipped)
+    sizes = design.outputs, design.output_bits, 8 * total / frames, 8 * longest
+    return Compressed(output, frames, *sizes, int(saturated), reader.clipped)
+
+
+@contextmanager
+def _writer(design: Design, path: Path) -> Iterator[Callable[[link.Stream], list[int]]]:
+    """Gives a function that writes some frames, and tells each one's length on the link."""
+    as_bytes = path.suffix.lower() == ".bin"
+    with ExitStack() as stack:
+        if as_bytes:
+            file = stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
+        else:
+            append = stack.enter_context(array_writer(path, (design.outputs,), _word_type(design)))
+
+        def write(words: link.Stream) -> list[int]:
+            sent = link.pack(design, words).values
+            if as_bytes:
+                file.write(b"".join(sent))
+            else:
+                append(_numbers(design, words))
+            return list(map(len, sent))
+
+        yield write
 
 
 def _word_type(design: Design) -> type:
@@ -98,8 +130,8 @@ def _word_type(design: Design) -> type:
     return np.complex64 if design.output_bits <= _SINGLE_BITS else np.complex128
 
 
-def _chunks(design: Design, reader: CodeReader) -> Iterator[tuple[NDArray[Any], int]]:
-    """Words, and how many of their frames saturated."""
-    for codes in reader.chunks():
-        words, status = link.send(design, codes)
-        yield join_parts(words).astype(_word_type(design)), int(np.count_nonzero(status))
+def _numbers(design: Design, words: link.Stream) -> NDArray[Any]:
+    values = words.values
+    return (join_parts(values) if values.shape[2] == 2 else values[..., 0]).astype(
+        _word_type(design)
+    )

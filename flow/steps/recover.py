@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from sparserx.flow.io.code_stream import open_code_stream
 from sparserx.flow.io.dump import Radix, open_dump
 from sparserx.flow.io.files import array_writer, check_output, replacing
 from sparserx.flow.io.words import WordArray, holds_words
@@ -47,12 +48,19 @@ class Recovered:
         design, traces = self.design, self.decoded.waveforms(self.design.signal)
         if design.kind == "matrix":
             return (traces * design.adc.step).astype(_single(design))
-        return design.adc.levels(traces + join_parts(design.offset)).astype(_single(design))
+        return design.adc.levels(traces + join_parts(design.offset).item()).astype(_single(design))
 
     @property
     def flags(self) -> NDArray[np.uint8]:
         """Each frame's status bits, as on `m_axis_tuser`."""
         return self.decoded.status.astype(np.uint8)
+
+    @property
+    def steps(self) -> FloatArray:
+        """(frames,): the step with which a coded design sent each frame, in ADC codes."""
+        if self.decoded.steps is None:
+            raise InputError(f"a {self.design.kind} design has no step for each frame")
+        return self.decoded.steps.astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -90,6 +98,7 @@ def recover_file(
     *,
     waveform: Path | str | None = None,
     flags: Path | str | None = None,
+    steps: Path | str | None = None,
     decoder: DecoderName = "host",
     stream: Stream = "front-end",
     channels: int = 1,
@@ -107,13 +116,14 @@ def recover_file(
         output: a `.npy` file for the echoes, or a `.csv` file that lists them.
         waveform: a `.npy` file for the rebuilt traces.
         flags: a `.npy` file for each frame's status bits.
+        steps: a `.npy` file for each frame's step, from a coded design.
         stream: which block's output a dump holds. The core's is decoded already.
         channels: how many the build has. Their frames follow each other, channel 0 first.
         radix: of a text dump's digits, where the file does not show it.
         signal: part of the name of the stream to read, where a table holds several.
         beat_bytes: what a raw dump takes for each beat, where that is padded.
     """
-    named = {"echoes": output, "waveform": waveform, "flags": flags}
+    named = {"echoes": output, "waveform": waveform, "flags": flags, "steps": steps}
     paths = {kind: Path(path) for kind, path in named.items() if path is not None}
     _check_outputs(paths, Path(words))
     dumped = {"channels": channels, "radix": radix, "signal": signal, "beat_bytes": beat_bytes}
@@ -157,6 +167,8 @@ def _open(
     core, parts = design.core, design.signal.parts
     if stream == "front-end" and holds_words(path):
         return WordArray(design, path), make_decoder(design, decoder).decode
+    if stream == "front-end" and design.codec:
+        return open_code_stream(path, design.codec, **dumped), make_decoder(design, decoder).decode
     if stream == "front-end":
         dump = open_dump(
             path, words=design.outputs, word_bits=design.output_bits, parts=parts, **dumped
@@ -185,12 +197,11 @@ def _writer(
         file = stack.enter_context(scratch.open("w", encoding="utf-8", newline=""))
         table = EchoWriter(file, design.signal, design.adc, channels=channels)
         return lambda recovered: table.write(recovered.echoes, recovered.decoded.status)
-    shape = {
-        "echoes": (design.signal.positions,),
-        "waveform": (design.signal.samples,),
-        "flags": (),
+    rows: dict[str, tuple[tuple[int, ...], type]] = {
+        "echoes": ((design.signal.positions,), _single(design)),
+        "waveform": ((design.signal.samples,), _single(design)),
+        "flags": ((), np.uint8),
+        "steps": ((), np.float32),
     }
-    append = stack.enter_context(
-        array_writer(path, shape[kind], np.uint8 if kind == "flags" else _single(design))
-    )
+    append = stack.enter_context(array_writer(path, *rows[kind]))
     return lambda recovered: append(getattr(recovered, kind))

@@ -56,6 +56,8 @@ class Decoded:
     """(frames, samples), from a decoder that rebuilds the waveforms before it finds echoes."""
     words: IntArray | None = None
     """(frames, positions, parts), from the core: its output, which `core.scale` makes echoes."""
+    steps: FloatArray | None = None
+    """(frames,), for a coded design: the step with which each was sent, in ADC codes."""
 
     @classmethod
     def of(cls, echoes: FloatArray, converged: BoolArray | bool = True, **more: Any) -> Self:

@@ -13,7 +13,7 @@ from sparserx.model.compiled import njit
 from sparserx.model.decoders import Decoded, Decoder
 from sparserx.model.design.codec import CELL, HEADER, Codec
 from sparserx.model.errors import InputError
-from sparserx.model.link.bank import removed, steps
+from sparserx.model.link.bank import removed
 
 _LANES = 4
 """The convolution takes this many inputs and outputs at a time. Zeros make up the numbers."""
@@ -30,7 +30,8 @@ class CodedDecoder(Decoder):
     def decode(self, words: IntArray) -> Decoded:
         echoes_only = self._synthesiser.signal(words)
         echoes = self.design.signal.deconvolved(echoes_only)
-        return Decoded.of(echoes, rebuilt=echoes_only + self._synthesiser.background(words))
+        rebuilt = echoes_only + self._synthesiser.background(words)
+        return Decoded.of(echoes, rebuilt=rebuilt, steps=self.design.require_codec().steps(words))
 
     def rebuild(self, words: IntArray) -> FloatArray:
         return self._synthesiser(words)
@@ -66,7 +67,7 @@ class Synthesiser:
                 "design; make the words with `sparserx compress`"
             )
         blocks = rows[:, HEADER:].astype(np.float32).reshape(frames, bank.blocks, bank.bands)
-        scales = np.nan_to_num(steps(bank, levels), posinf=0).astype(np.float32)
+        scales = np.nan_to_num(bank.steps[levels], posinf=0).astype(np.float32)
         _synthesise(blocks, scales, self._matrices, self._cell)
         values = blocks.reshape(frames, bank.blocks * bank.stride, bank.parts)
         return _joined(values[:, : bank.samples])

@@ -140,6 +140,12 @@ class Bank(Record):
         return self.baseline.fraction_bits if self.baseline else 0
 
     @property
+    def steps(self) -> FloatArray:
+        """(levels,): each step as a multiple of the finest. The last of several is infinite."""
+        with np.errstate(divide="ignore"):
+            return 2**GAIN_SHIFT / self.gains
+
+    @property
     def real_taps(self) -> FloatArray:
         """The taps as numbers that take ADC codes to words at the finest step."""
         return self.taps * 2.0 ** (self.fraction_bits - self.shift - FINE_BITS)
@@ -290,6 +296,11 @@ class Codec(Record):
         if coder.most_bytes and self.silent_cost >= coder.cost_limit:
             raise ValueError(f"even a silent frame may take over {coder.most_bytes} bytes")
         return self
+
+    def steps(self, rows: IntArray) -> FloatArray:
+        """(frames,): each (outputs, parts) row's step in ADC codes, averaged over the bands."""
+        finest = np.linalg.norm(self.synthesis.taps) / np.sqrt(self.bank.bands)
+        return finest * self.bank.steps[rows[:, 0, 0].astype(np.int64)]
 
     @property
     def header_rows(self) -> list[int]:

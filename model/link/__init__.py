@@ -15,13 +15,14 @@ from sparserx.model.arrays import FloatArray, IntArray, join_parts
 from sparserx.model.design import Design, Kind
 from sparserx.model.design.arithmetic import limits
 
-__all__ = ["STAGES", "Stage", "Stream", "measurements", "receive", "send", "stages"]
+__all__ = ["STAGES", "Stage", "Stream", "measurements", "pack", "receive", "send", "stages"]
 
+_FILTER, _WIRE = "sparserx.model.link.front_end:FilterStage", "sparserx.model.link.wire:WireStage"
 STAGES: dict[Kind, list[str]] = {
-    "sparse": ["sparserx.model.link.front_end:FilterStage"],
-    "decimation": ["sparserx.model.link.front_end:FilterStage"],
+    "sparse": [_FILTER, _WIRE],
+    "decimation": [_FILTER, _WIRE],
     "coded": ["sparserx.model.link.bank:BankStage", "sparserx.model.link.coder:CoderStage"],
-    "matrix": [],
+    "matrix": [_WIRE],
 }
 """Each kind's stages, from the ADC onwards. A stage is imported when a design first needs it."""
 
@@ -32,7 +33,7 @@ class Stream(NamedTuple):
     """Frames on their way between two stages."""
 
     values: Any
-    """(frames, words, parts) integers, or from a coder onwards, bytes."""
+    """(frames, words, parts) integers, or once they are bytes, a `bytes` for each frame."""
     status: IntArray
     """(frames,) `Status` flags."""
 
@@ -77,7 +78,14 @@ def send(design: Design, codes: IntArray, to: Form = "words") -> Stream:
     if codes.min(initial=0) < low or codes.max(initial=0) > high:
         codes = codes.clip(low, high)
     stream = Stream(codes, np.zeros(len(codes), np.int64))
-    for stage in stages(design, "words" if to == "words" else None):
+    for stage in stages(design, "words"):
+        stream = stage.encode(stream)
+    return stream if to == "words" else pack(design, stream)
+
+
+def pack(design: Design, stream: Stream) -> Stream:
+    """The bytes on the link for each frame of words, as `send(..., to="bytes")` gives them."""
+    for stage in stages(design, "bytes"):
         stream = stage.encode(stream)
     return stream
 

@@ -33,6 +33,15 @@ def coded_rows(codec: Codec, codes: IntArray, status: IntArray) -> IntArray:
     return rows(codec.bank, fine, _finest_levels(codec, fine, own, status), own)
 
 
+def unrounded_rows(bank: Bank, codes: IntArray) -> FloatArray:
+    """The rows at the finest step before any rounding, which show what the filters alone lose."""
+    values, own = filter_inputs(bank, codes)
+    exact = rows(bank, 0 * values, np.zeros(len(codes), np.int64), own).astype(float)
+    sums = filtered(bank.replace(shift=0), values)
+    exact[:, HEADER:] = sums.reshape(exact[:, HEADER:].shape) / 2 ** (bank.shift + FINE_BITS)
+    return exact
+
+
 def baselines(baseline: Baseline, values: IntArray) -> IntArray:
     """(frames, parts) baseline words, from (frames, samples, parts) offset-free codes."""
     frames, samples, parts = values.shape
@@ -81,12 +90,6 @@ def rows(bank: Bank, fine: IntArray, levels: IntArray, own: IntArray) -> IntArra
     header[:, 0, 0], header[:, 1] = levels, own
     body = words.reshape(len(fine), bank.blocks * bank.stride, bank.parts)
     return np.concatenate([header, body], axis=1)
-
-
-def steps(bank: Bank, levels: IntArray) -> FloatArray:
-    """Each level's step as a multiple of the finest. At the last of several it is infinite."""
-    with np.errstate(divide="ignore"):
-        return 2**GAIN_SHIFT / bank.gains[levels]
 
 
 def _finest_levels(codec: Codec, fine: IntArray, own: IntArray, status: IntArray) -> IntArray:

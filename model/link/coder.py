@@ -45,6 +45,7 @@ class _Tables(NamedTuple):
     history_bits: int
     parts: int
     words: int
+    levels: int
 
 
 class Read(NamedTuple):
@@ -88,7 +89,7 @@ def encode_frames(codec: Codec, rows: IntArray, status: IntArray) -> list[bytes]
 
 
 def read_frames(codec: Codec, octets: Bytes, starts: IntArray) -> Read:
-    """Decode a frame at each of `starts`, or where that is -1, at the end of the one before."""
+    """Decode a frame at each of `starts`, or where that is -1, at the end of a whole one before."""
     bank, frames = codec.bank, len(starts)
     rows = np.zeros((frames, HEADER + codec.words // bank.parts, bank.parts), np.int64)
     status, ends = np.zeros((2, frames), np.int64)
@@ -96,8 +97,7 @@ def read_frames(codec: Codec, octets: Bytes, starts: IntArray) -> Read:
     octets = np.asarray(octets).view()
     octets.flags.writeable = False
     _decode(_tables(codec), octets, _integers(starts), _flat(rows), status, ends, whole)
-    whole &= (ends <= len(octets)) & (rows[:, 0, 0] < len(bank.gains))
-    return Read(rows, status, ends, whole & (status < 1 << TUSER_BITS))
+    return Read(rows, status, ends, whole)
 
 
 def frame_costs(codec: Codec, rows: IntArray, status: IntArray) -> IntArray:
@@ -130,7 +130,7 @@ def _tables(codec: Codec) -> _Tables:
     weights = coder.means[:, ::-1], coder.scales[:, ::-1], coder.floors
     symbols = coder.starts, coder.costs, coder.edges, coder.raw_bits, np.array(codec.header_rows)
     sizes = coder.word_bits, coder.history_bits, codec.bank.parts, codec.words
-    return _Tables._make([*map(_integers, weights + symbols), *sizes])
+    return _Tables._make([*map(_integers, weights + symbols), *sizes, len(codec.bank.gains)])
 
 
 @njit(inline="always")
@@ -272,6 +272,8 @@ def _decode(
     history, end = np.zeros(lags + t.words, np.int64), 0
     for frame in range(len(firsts)):
         at = firsts[frame] if firsts[frame] >= 0 else end
+        if at >= len(octets) or (firsts[frame] < 0 and frame and not whole[frame - 1]):
+            continue
         # `code` is the bytes read so far less the interval's start, with `spare` bits read ahead.
         code, spare, width, read, valid = 0, -_RANGE_BITS, (1 << _RANGE_BITS) - 1, 0, True
         band, busy_until, guess, side = 0, 0, 0, 1
@@ -321,4 +323,6 @@ def _decode(
         for n in range(length, read):
             beyond = (beyond << 8) | (octets[at + n] if at + n < len(octets) else 0)
         end = at + length
-        ends[frame], whole[frame] = end, valid and 0 <= code - beyond < 1 << (8 * (read - length))
+        valid &= end <= len(octets) and 0 <= code - beyond < 1 << (8 * (read - length))
+        valid &= status[frame] < 1 << TUSER_BITS and rows[frame, 0] < t.levels
+        ends[frame], whole[frame] = end, valid

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sparserx.model.arrays import IntArray
 from sparserx.model.design.base import Record
 from sparserx.model.errors import InputError
+from sparserx.model.link import Stage, Stream
 
 Bytes = NDArray[np.uint8]
 
@@ -112,6 +113,32 @@ class StreamFormat(Record):
         dense = np.zeros((len(lengths), self.beats, self.data_bytes), np.uint8)
         dense[frame, _unsigned(beats[:, self.data_bytes :])] = beats[:, : self.data_bytes]
         return dense
+
+
+class WireStage(Stage):
+    """Gives the bytes of each frame's words of fixed length, for one channel."""
+
+    block = "sparserx.hdl.top:Top"
+    gives = "bytes"
+
+    def encode(self, stream: Stream) -> Stream:
+        wire = self._wire
+        beats = wire.pack(stream.values.reshape(-1, 1, wire.parts))
+        frames = beats.reshape(len(stream.values), wire.beats * wire.beat_bytes)
+        whole = np.ascontiguousarray(frames).view(f"V{frames.shape[1]}")
+        return Stream(whole[:, 0].tolist(), stream.status)
+
+    def decode(self, stream: Stream) -> Stream:
+        wire = self._wire
+        beats = np.frombuffer(b"".join(stream.values), np.uint8).reshape(-1, wire.beat_bytes)
+        return Stream(wire.unpack_frames(beats)[:, :, 0], stream.status)
+
+    @property
+    def _wire(self) -> StreamFormat:
+        design = self.design
+        return StreamFormat(
+            beats=design.outputs, bits=design.output_bits, parts=design.signal.parts, channels=1
+        )
 
 
 def _unsigned(octets: Bytes) -> IntArray:

@@ -73,7 +73,7 @@ def test_a_new_stage_is_one_file_and_one_line(new_file, monkeypatch):
     echoes = make_decoder(design, "core").decode(before).echoes
 
     new_file("more", NEW_STAGES)
-    added = [*link.STAGES["sparse"], "more:Differences", "more:Text"]
+    added = [link.STAGES["sparse"][0], "more:Differences", "more:Text"]
     monkeypatch.setitem(link.STAGES, "sparse", added)
     words, sent = sparserx.compress(design, codes[..., 0]), link.send(design, codes, to="bytes")
     assert np.array_equal(words.cumsum(axis=1), before[..., 0])
@@ -92,7 +92,7 @@ def test_the_filter_adds_the_noise_that_it_states(parts):
     design = random_design(parts=parts, offset=3)
     codes = np.random.default_rng(0).integers(-40, 40, (2000, 12, parts))
     exact = design.offset_free(codes) @ design.front_end.matrix.T
-    (stage,) = link.stages(design)
+    (stage,) = link.stages(design, "words")
     error = join_parts(link.send(design, codes).values) - exact
     assert error.var() == pytest.approx(stage.noise, rel=0.05)
     assert design.problem.word_noise == stage.noise

@@ -12,15 +12,14 @@ from itertools import count
 import numpy as np
 
 from sparserx.model.arrays import FloatArray, IntArray
-from sparserx.model.conventional import HOPS, context_code, mdct
 from sparserx.model.dataset import Dataset, to_codes
 from sparserx.model.decoders.synthesis import Synthesiser
 from sparserx.model.design import Design
 from sparserx.model.design.codec import Bank, Codec
 from sparserx.model.errors import CheckError, InputError
-from sparserx.model.learning.coded.background import inputs, plain_bank
 from sparserx.model.learning.coded.quantise import Trained, counted, with_taps
-from sparserx.model.learning.coded.training import Aim, Trainer
+from sparserx.model.learning.coded.shape import best_shape, inputs, plain_bank, step_for_bits
+from sparserx.model.learning.coded.training import Aim
 from sparserx.model.learning.designer import Request
 from sparserx.model.learning.threads import one_thread
 from sparserx.model.levels import spread_out
@@ -29,13 +28,9 @@ from sparserx.model.scores import signal_power
 
 __all__ = ["at_step", "design_coded"]
 
-_SPANS = {1: 7, 2: 7, 4: 5, 8: 7, 16: 5, 32: 3}
-"""The blocks that a filter covers, for each number of bands that is tried."""
 _RACE_STEPS, _STEPS, _SETTLE_STEPS = 300, 4000, 300
 _STEPS_PER_VALUE = 0.03
 """A small capture gets fewer steps, or the decoder would learn its traces by heart."""
-_LARGER_WORTH = 0.98
-"""Twice the bands take more hardware, so they must leave no more than this share of the cost."""
 _UNIT = 3.5
 """A step is about this many times the root mean square error."""
 _LEAST_ERROR, _LEAST_STEP = 0.002, 0.25
@@ -66,13 +61,14 @@ def design_coded(data: Dataset, request: Request, *, effort: float = 1) -> Desig
         aim = Aim("error", error / unit**2)
     else:
         bits = max(8 * most_bytes - _ENDING_BITS - 6, 8) / codes[0].size
-        unit, aim = _step_for_bits(some - data.offset, bits), Aim("bits", bits)
+        unit, aim = step_for_bits(some - data.offset, bits, _LEAST_STEP), Aim("bits", bits)
     plain = plain_bank(data, some, unit / 1.5)
     values = inputs(plain, train) / unit
     tap_bits = _tap_bits(request, values)
 
     steps = max(round(effort * min(_STEPS, _STEPS_PER_VALUE * values.size + 400)), 40)
-    race, settle = (max(round(n * effort), 15) for n in (_RACE_STEPS, _SETTLE_STEPS))
+    # A shorter race would favour small shapes, which learn sooner.
+    race, settle = _RACE_STEPS * (effort >= 0.5), max(round(_SETTLE_STEPS * effort), 15)
     done, total = count(1), 3 * race + steps + settle
 
     def tick() -> None:
@@ -80,22 +76,23 @@ def design_coded(data: Dataset, request: Request, *, effort: float = 1) -> Desig
 
     with one_thread():
         trial = inputs(plain, _some(check, _SAMPLE_VALUES)) / unit
-        trainer = _best_shape(values, trial, aim, request, race, tick)
+        trainer = best_shape(values, trial, aim, request, race, tick)
         trainer.train(steps, tick)
         trained = Trained(trainer.codec, plain, unit)
         turned = _turned(train, plain, rng)
-        few, check = _some(turned, 4 * _SAMPLE_VALUES), _some(check, _COUNTED_VALUES // 4)
+        few, every, check = (_some(group, 4 * _SAMPLE_VALUES) for group in (turned, codes, check))
 
-        def single(step: float, codes: IntArray = few) -> Codec:
-            return _levelled(trained.codec(trained.bank(tap_bits, np.array([step])), codes), few)
+        def excess(step: float) -> float:
+            codec = trained.codec(trained.bank(tap_bits, np.array([step])), some[:1])
+            return _expected_error(_levelled(codec, some), every, check) / (_MARGIN * error)
 
         if most_bytes is None:
-            ladder = np.array([_step_for_error(single, check, _MARGIN * error)])
+            ladder = np.array([_step_for_error(excess)])
         else:
             ladder = _ladder(trained, tap_bits, few, most_bytes)
         trainer.settle(trained.taps(trained.bank(tap_bits, ladder), ladder[0]), settle, tick)
         if most_bytes is None:
-            ladder = np.array([_step_for_error(single, check, _MARGIN * error, ladder[0])])
+            ladder = np.array([_step_for_error(excess, ladder[0])])
         codec = trained.codec(trained.bank(tap_bits, ladder), np.r_[turned, train], most_bytes)
     request.progress("Training the coder", total, total)
     codec = _levelled(codec, some)
@@ -155,66 +152,13 @@ def _turned(codes: IntArray, plain: Bank, rng: np.random.Generator) -> IntArray:
     return turned
 
 
-def _step_for_bits(values: IntArray, bits: float) -> float:
-    """About the step at which the trained codec will spend this many bits on a real value."""
-    rows = values.transpose(0, 2, 1).reshape(-1, values.shape[1]).astype(float)
-    lines = mdct(rows - np.median(rows, axis=1, keepdims=True), HOPS[1])
-    low, high = math.log(_LEAST_STEP), math.log(8 * abs(rows).max() + 1)
-    for _ in range(10):
-        middle = (low + high) / 2
-        spent = context_code(lines, lines, math.exp(middle))[0] / rows.size
-        low, high = (middle, high) if spent > 1.3 * bits else (low, middle)
-    return math.exp(high)
-
-
-def _best_shape(
-    values: FloatArray,
-    trial: FloatArray,
-    aim: Aim,
-    request: Request,
-    steps: int,
-    tick: Callable[[], None],
-) -> Trainer:
-    """Train a few strides briefly, going on to longer or shorter ones while they do better."""
-    _, samples, parts = values.shape
-    asked = request.compression.stride
-    strides = [n // parts for n in _SPANS if n >= parts and 3 * n <= samples * parts]
-    if asked != "auto":
-        if asked * parts > max(_SPANS) or 3 * asked > samples:
-            most = min(max(_SPANS) // parts, samples // 3)
-            raise InputError(f"a coded design takes a compression.stride of at most {most}")
-        strides = [asked]
-    trainers: dict[int, Trainer] = {}
-
-    def cost(index: int, weight: float | None = None) -> float:
-        if index not in trainers:
-            stride = strides[index]
-            span = min(_SPANS[1 << (stride * parts - 1).bit_length()], (samples // stride - 1) | 1)
-            trainers[index] = Trainer(values, stride, span, aim, request.seed)
-            trainers[index].train(steps, tick)
-        return trainers[index].cost(trial, weight) / _LARGER_WORTH**index
-
-    best = min(int(np.searchsorted(strides, 4)), len(strides) - 1)
-    cost(best)
-    for direction in (1, -1):
-        start = best
-        while 0 <= best + direction < len(strides):
-            weight = trainers[best].weight
-            if cost(best + direction, weight) >= cost(best, weight):
-                break
-            best += direction
-        if best != start:
-            break
-    return trainers[best]
-
-
 def _rows(codec: Codec, codes: IntArray) -> IntArray:
     return coded_rows(codec, codes, np.zeros(len(codes), np.int64))
 
 
-def _residual(codec: Codec, codes: IntArray) -> FloatArray:
+def _residual(codec: Codec, codes: IntArray, *, network: bool = True) -> FloatArray:
     """(frames, samples, parts): what the bit-true front end and the host lose."""
-    rebuilt = Synthesiser(codec)(_rows(codec, codes))
+    rebuilt = Synthesiser(codec, network=network)(_rows(codec, codes))
     parts = np.stack([rebuilt.real, rebuilt.imag][: codec.bank.parts], axis=2)
     return codes - codec.bank.offset - parts
 
@@ -226,13 +170,21 @@ def _levelled(codec: Codec, codes: IntArray) -> Codec:
     return codec.replace(synthesis=codec.synthesis.replace(level=level))
 
 
-def _step_for_error(
-    codec_at: Callable[[float], Codec], codes: IntArray, error: float, first: float = 1
-) -> float:
-    """The coarsest step found, as a multiple of the trained one, that keeps to a squared error."""
+def _expected_error(codec: Codec, every: IntArray, check: IntArray) -> float:
+    """The mean squared error on new frames.
+
+    The network flatters its training frames, so its gain is measured on the `check` frames alone.
+    Those are few, so the error that it starts from is measured on `every` kind.
+    """
+    plain, plain_check = ((_residual(codec, c, network=False) ** 2).mean() for c in (every, check))
+    return float(plain * (_residual(codec, check) ** 2).mean() / (plain_check + 1e-12))
+
+
+def _step_for_error(excess: Callable[[float], float], first: float = 1) -> float:
+    """The coarsest step found, as a multiple of the trained one, whose `excess` is at most 1."""
     step, meets, misses = first, 0.0, math.inf
     for _ in range(12):
-        ratio = float((_residual(codec_at(step), codes) ** 2).mean()) / error
+        ratio = excess(step)
         meets, misses = (step, misses) if ratio <= 1 else (meets, step)
         if 0.985 <= ratio <= 1 or misses < 1.005 * meets:
             break
@@ -254,6 +206,6 @@ def _ladder(trained: Trained, tap_bits: int, codes: IntArray, most_bytes: int) -
     # Levels closer than this would cost more bits to name than they save.
     spacing = max((high - low) / (_FINE_LEVELS - 1), 0.75 / most_bytes, 0.015)
     fine = low + min(spacing, 0.25) * np.arange(_FINE_LEVELS)
-    peak = trained.bank(tap_bits, np.exp([low])).word_bits * math.log(2) + low - 2
+    peak = trained.bank(tap_bits, np.exp([low])).word_bits * math.log(2) + low - 1
     rise = min(max(peak - fine[-1], 2), low + 10 - fine[-1]) / _COARSE_LEVELS
     return np.exp([*fine, *(fine[-1] + rise * np.arange(1, _COARSE_LEVELS + 1)), np.inf])

@@ -22,6 +22,8 @@ _EXTRA_SPAN = 8
 """The inverse of the filter bank covers this many more blocks."""
 _COARSEST = 6.0
 """No band's step may be more than this many units, so that every band carries a new echo."""
+_LEAST_MEMORY = 0.08
+"""The least weight of a band's last word in the spread of its next."""
 _FIRST_GAIN = 0.7
 
 
@@ -74,6 +76,12 @@ class FloatCodec(torch.nn.Module):
         """(span * bands, bands)."""
         return self.shapes * self.log_gains.exp()
 
+    @property
+    def scales(self) -> Tensor:
+        """(lags, bands). A band that is silent in training still widens once it is not."""
+        own_band = torch.arange(self.lags)[:, None] == self.bands - 1
+        return self.log_scales.exp() + _LEAST_MEMORY * own_band
+
     def inverse(self, taps: Tensor, extra: int = _EXTRA_SPAN) -> Tensor:
         """The filters that undo `taps`, cut to `extra` more blocks."""
         span = self.span + extra
@@ -98,7 +106,7 @@ class FloatCodec(torch.nn.Module):
         past = torch.cat([past[:, k : k + count] for k in range(self._reach + 1)], dim=2)
         empty, most = torch.zeros(past.shape[2], self.bands), 2 ** (MEAN_BITS - 1 - WEIGHT_SHIFT)
         mean = past @ empty.scatter(0, self._places, self.means.clamp(-most, most))
-        spread = past.abs() @ empty.scatter(0, self._places, self.log_scales.exp())
+        spread = past.abs() @ empty.scatter(0, self._places, self.scales)
         away = (words - mean).abs()
         ends = torch.stack([(away - 0.5).abs() + 1e-6, away + 0.5])
         near, far = self.tail(ends, spread + self.log_floors.exp()) / 2

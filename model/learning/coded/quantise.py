@@ -67,7 +67,7 @@ class Trained:
         """Its tables are counted on (frames, samples, parts) codes."""
         network = self.network
         means = np.rint(network.means.numpy().T * 2**WEIGHT_SHIFT).clip(*limits(MEAN_BITS))
-        scales, floors = network.log_scales.exp().numpy().T, network.log_floors.exp().numpy()
+        scales, floors = network.scales.numpy().T, network.log_floors.exp().numpy()
         # Only the ratios of these matter, since the tables are counted afterwards.
         stretch = (2**SCALE_BITS - 1) / max(np.quantile(scales, 0.97), 0.25)
         spreads = 2 ** (np.arange(SCALES).repeat(LEANS)[:, np.newaxis] / 2 - 0.75) / stretch

@@ -93,14 +93,14 @@ class Trainer:
         self.codec.zero_grad()
 
     @torch.no_grad()
-    def cost(self, values: FloatArray, weight: float | None) -> float:
-        """Bits plus `weight` times the squared error, for each value of some other frames."""
+    def scores(self, values: FloatArray) -> tuple[float, float]:
+        """The mean bits and squared error of a value, in some other frames."""
         codec, (count, samples, _) = self.codec, values.shape
         padded = torch.nn.functional.pad(torch.tensor(values), (0, 0, 0, -samples % self._stride))
         blocks = padded.float().reshape(count, -1, codec.bands)
         words = rounded(codec.filtered(blocks, codec.taps))
         bits, error = self._measure(blocks, words, codec.inverse(codec.taps))
-        return float(bits + (self.weight if weight is None else weight) * error)
+        return float(bits), float(error) + 1e-12
 
     def _measure(self, blocks: Tensor, words: Tensor, inverse: Tensor) -> tuple[Tensor, Tensor]:
         error = (self.codec.filtered(self.codec.placed(words), inverse) - blocks).square().mean()

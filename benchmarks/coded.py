@@ -1,0 +1,168 @@
+"""Real bytes of coded designs against conventional codecs, on the public captures' test traces."""
+
+import io
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import h5py
+import hdf5plugin
+import numpy as np
+from matplotlib.figure import Figure
+
+import sparserx
+from benchmarks import public
+from benchmarks.page import CACHE, PAGE, publish, table
+from benchmarks.timing import time_command
+from sparserx.model import conventional
+from sparserx.model.arrays import split_parts
+from sparserx.model.learning.choice import rotated
+from sparserx.model.scores import waveform_db
+
+ERRORS_DB = {
+    "aluminium": (-15, -20),
+    "copper": (-25, -35),
+    "c-scan": (-20, -28),
+    "ground-radar": (-20, -30),
+    "tank": (-30, -40),
+    "uwb": (-15, -20),
+    "spad": (-17, -22),
+}
+LIBRARIES = {
+    "SZ3": lambda step: hdf5plugin.SZ3(absolute=step / 2),
+    "zfp": lambda step: hdf5plugin.Zfp(accuracy=2 * step),
+}
+CONTEXT = "context coder"
+
+
+def library_bits(options, traces, errors_db):
+    """The library gets all the traces as one array, so that its header costs next to nothing."""
+    parts = split_parts(traces).astype(np.float32)
+    values = np.moveaxis(parts - np.median(parts, axis=(0, 1)), 2, 0).ravel()
+    points = []
+    for step in values.std() * 2 ** np.arange(-9, 3.5, 0.5):
+        with h5py.File(store := io.BytesIO(), "w") as file:
+            file.create_dataset("values", data=values, chunks=values.shape, **options(step))
+        with h5py.File(store) as file:
+            lost = ((file["values"][:] - values) ** 2).sum() / (values**2).sum()
+            size = file["values"].id.get_storage_size()
+        points.append((8 * size / len(traces), 10 * np.log10(lost + 1e-30)))
+    return conventional.bits_at(*np.transpose(points), errors_db)
+
+
+def peers(train, test, errors_db):
+    """Each other codec's bits a frame at these errors."""
+    errors_db = np.array(errors_db)
+    found = {name: library_bits(options, test, errors_db) for name, options in LIBRARIES.items()}
+    return conventional.curves(train, test, errors_db) | found
+
+
+def round_trip(design, traces):
+    """The mean and the longest code in bits, and the waveforms, through a file of real bytes."""
+    with TemporaryDirectory() as name:
+        capture, sent, rebuilt = (Path(name, file) for file in ["traces.npy", "z.bin", "w.npy"])
+        np.save(capture, traces)
+        longest = sparserx.compress_file(design, capture, sent, time_axis=1).longest_frame_bits
+        sparserx.recover_file(design, sent, waveform=rebuilt)
+        return 8 * sent.stat().st_size / len(traces), longest, np.load(rebuilt)
+
+
+def designed(name, train, test, *settings):
+    """The design that the command line gives, and what that took."""
+    folder = CACHE / "coded" / "".join([name, *settings]).replace("compression.", "-")
+    spec = public.write_spec(folder, train, test)
+    sets = [word for setting in settings for word in ("--set", setting)]
+    usage = time_command("design", spec, *sets, "-o", "design.json", folder=folder)
+    return sparserx.Design.load(folder / "design.json"), usage
+
+
+def measure(name, train, test, error_db=None):
+    """One design's figures. The peers are read at the error that it really reached."""
+    settings = [] if error_db is None else [f"compression.error_db={error_db}"]
+    design, usage = designed(name, train, test, *settings)
+    bits, longest, rebuilt = round_trip(design, test)
+    reached = waveform_db(test, rebuilt)
+    turned = rotated(test, np.random.default_rng(41))
+    turned_bits, _, turned_back = round_trip(design, turned)
+    others = {codec: float(at[0]) for codec, at in peers(train, test, [reached]).items()}
+    figures = {"name": name, "asked": error_db, "reached": reached, "bits": bits}
+    figures |= {"longest": longest, "turned": turned_bits, "seconds": usage.processor_seconds}
+    figures |= {"turned_db": waveform_db(turned, turned_back), "kind": design.kind}
+    print(json.dumps(figures := figures | {"peers": others}), flush=True)
+    return figures
+
+
+def leads(figures):
+    """The best stock codec's name, and the times fewer bits than it and than the context coder."""
+    others, bits = figures["peers"], figures["bits"]
+    best = min(others.keys() - {CONTEXT}, key=others.get)
+    return best, others[best] / bits, others[CONTEXT] / bits
+
+
+def row(figures):
+    best, stock, context = leads(figures)
+    others, asked = figures["peers"], figures["asked"]
+    return {
+        "Capture": figures["name"],
+        "Asked, dB": "nothing" if asked is None else asked,
+        "Reached": f"{figures['reached']:.1f}",
+        "Bits": f"**{figures['bits']:,.0f}**",
+        "Longest": f"{figures['longest']:,}",
+        "Best stock codec": f"{others[best]:,.0f}, {best}",
+        "Lead": f"{stock:.2f}",
+        "Context coder": f"{others[CONTEXT]:,.0f}",
+        "Lead over it": f"{context:.2f}",
+        "Rotated": f"{figures['turned']:,.0f} at {figures['turned_db']:.1f} dB",
+    }
+
+
+def draw(results, path):
+    figure = Figure(figsize=(12, 5.6), layout="constrained")
+    axes = figure.subplots(2, 4).ravel()
+    for axis, (name, (coarse, fine)) in zip(axes, ERRORS_DB.items(), strict=False):
+        errors = np.linspace(fine - 2, coarse + 2, 9)
+        for codec, bits in peers(*public.load(name), errors).items():
+            axis.plot(bits, errors, linewidth=1, label=codec)
+        ours = [(one["bits"], one["reached"]) for one in results if one["name"] == name]
+        axis.plot(*np.transpose(ours), "ko-", label="sparserx")
+        axis.set(title=name, xlabel="bits a frame", ylabel="error, dB", xlim=(0, 3 * max(ours)[0]))
+        axis.grid(alpha=0.3)
+    axes[-1].axis("off")
+    axes[-1].legend(*axes[0].get_legend_handles_labels(), loc="center", frameon=False)
+    figure.savefig(path, dpi=90, metadata={"Software": None})
+
+
+def report(results):
+    draw(results, PAGE.parent / "images" / "error-against-bits.png")
+    stock, context = np.transpose([leads(figures)[1:] for figures in results])
+    means = (np.exp(np.log(ratios).mean()) for ratios in (stock, context))
+    seconds = [figures["seconds"] for figures in results]
+    publish(
+        "coded",
+        f"""
+## Bits against conventional codecs
+
+`python -m benchmarks.coded`. Each design is what `sparserx design` gives for a spec that names only
+the training traces and the error. *Bits* is the size of the `z.bin` of the test traces, a frame.
+The arrays are split by element, and the other captures into runs of traces. The test traces had no
+part in a design, but the method was developed on these seven captures;
+[other instruments](#coded-designs-on-other-instruments) were not used for that.
+
+The stock codecs are block floating point, Rice, MDCT with Rice, SZ3 and zfp. The context coder is
+an MDCT with an ideal arithmetic coder. Each is tuned on the test traces, pays for no padding, and is
+read at the error that our design reached. A *lead* is their bits over ours. *Rotated* turns each
+test trace by a random delay, which moves `spad`'s padding into its signal.
+
+![Error against bits a frame for each capture and codec](images/error-against-bits.png)
+
+{table([row(figures) for figures in results])}
+
+The geometric mean of the leads is {next(means):.2f} over the stock codecs, with the worst at
+{stock.min():.2f}, and {next(means):.2f} over the context coder, with the worst at
+{context.min():.2f}. `design` took {min(seconds):.0f} to {max(seconds):.0f} seconds of one core.
+""",
+    )
+
+
+if __name__ == "__main__":
+    report([measure(n, *public.load(n), error) for n in ERRORS_DB for error in ERRORS_DB[n]])
