@@ -149,8 +149,8 @@ part in a design, but the method was developed on these seven captures;
 [other instruments](#coded-designs-on-other-instruments) were not used for that.
 
 The stock codecs are block floating point, Rice, MDCT with Rice, SZ3 and zfp. The context coder is
-an MDCT with an ideal arithmetic coder. Each is tuned on the test traces, pays for no padding, and is
-read at the error that our design reached. A *lead* is their bits over ours. *Rotated* turns each
+an MDCT with an ideal arithmetic coder. Each is tuned on the test traces, pays for no padding, and
+is read at the error that our design reached. A *lead* is their bits over ours. *Rotated* turns each
 test trace by a random delay, which moves `spad`'s padding into its signal.
 
 ![Error against bits a frame for each capture and codec](images/error-against-bits.png)

@@ -29,6 +29,14 @@ def join_parts(words: NDArray[Any]) -> FloatArray:
     return words[..., 0].astype(np.float64)
 
 
+def exact_carrier(bound: int) -> type:
+    """The fastest type for an exact matrix product whose sums stay below `bound`.
+
+    BLAS is many times faster than an integer product, and exact while every sum fits a mantissa.
+    """
+    return np.float32 if bound < 2**24 else np.float64 if bound < 2**53 else np.int64
+
+
 def multiply_parts(table: IntArray, words: IntArray) -> IntArray:
     """Exact products of a (rows, columns, parts) table with (frames, columns, parts) words.
 
@@ -36,8 +44,7 @@ def multiply_parts(table: IntArray, words: IntArray) -> IntArray:
     """
     peak = max(int(words.max(initial=0)), -int(words.min(initial=0)))
     bound = int(np.abs(table).sum(axis=(1, 2)).max()) * peak
-    # BLAS is many times faster than an integer product, and exact while every sum fits a mantissa.
-    carrier = np.float64 if bound < 2**53 else np.int64
+    carrier = exact_carrier(bound)
     matrix = table[..., 0]
     if table.shape[-1] == 2:
         matrix = np.kron(matrix, [[1, 0], [0, 1]]) + np.kron(table[..., 1], [[0, -1], [1, 0]])

@@ -135,7 +135,8 @@ def _synthesise(
     # Whole vectors, so that a frame's result does not depend on its place among the others.
     length = (group * pitch + 63) // 64 * 64
     shape = max(3 * lanes, hidden), length + (2 * margin + 63) // 64 * 64 + 16
-    words, x, y = np.zeros((3, *shape), np.float32)
+    words, x = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+    y = np.zeros(shape, np.float32)
     for first in range(0, frames, group):
         members = min(group, frames - first)
         for member in range(members):

@@ -1,12 +1,16 @@
 """The bit-true filter bank of a `coded` design: baseline, filters, and each frame's step."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from sparserx.model.arrays import FloatArray, IntArray, multiply_parts
+from sparserx.model.arrays import FloatArray, IntArray, exact_carrier
 from sparserx.model.design.arithmetic import ROUNDING_NOISE, round_shift, saturate
 from sparserx.model.design.codec import FINE_BITS, GAIN_SHIFT, HEADER, Bank, Baseline, Codec
 from sparserx.model.link import Stage, Stream
 from sparserx.model.link.coder import frame_costs
+
+_BLOCK_VALUES = 1 << 16
+"""Frames go through in blocks that stay in the processor's cache."""
 
 
 class BankStage(Stage):
@@ -28,9 +32,13 @@ class BankStage(Stage):
 
 def coded_rows(codec: Codec, codes: IntArray, status: IntArray) -> IntArray:
     """(frames, outputs, parts) rows from (frames, samples, parts) codes. Flags take some budget."""
-    values, own = filter_inputs(codec.bank, codes)
-    fine = filtered(codec.bank, values)
-    return rows(codec.bank, fine, _finest_levels(codec, fine, own, status), own)
+    bank, size = codec.bank, max(_BLOCK_VALUES // codec.words, 1)
+    result = np.empty((len(codes), HEADER + bank.blocks * bank.stride, bank.parts), np.int64)
+    for some in (slice(first, first + size) for first in range(0, len(codes), size)):
+        values, own = filter_inputs(bank, codes[some])
+        fine = filtered(bank, values)
+        result[some] = rows(bank, fine, _finest_levels(codec, fine, own, status[some]), own)
+    return result
 
 
 def unrounded_rows(bank: Bank, codes: IntArray) -> FloatArray:
@@ -76,10 +84,12 @@ def filter_inputs(bank: Bank, codes: IntArray) -> tuple[IntArray, IntArray]:
 
 def filtered(bank: Bank, values: IntArray) -> IntArray:
     """(frames, blocks, bands) outputs of the filters, in `2**-FINE_BITS` of the finest step."""
-    around = np.arange(bank.blocks)[:, np.newaxis] + np.arange(bank.span) - bank.span // 2
-    windows = values.take(around, axis=1, mode="wrap").reshape(-1, bank.taps.shape[1], 1)
-    sums = multiply_parts(bank.taps[..., np.newaxis], windows)
-    return round_shift(sums, bank.shift).reshape(values.shape)
+    around = np.arange(bank.blocks + bank.span - 1) - bank.span // 2
+    carrier = exact_carrier(bank.sum_peak)
+    wrapped = values.astype(carrier).take(around, axis=1, mode="wrap").reshape(len(values), -1)
+    windows = sliding_window_view(wrapped, bank.taps.shape[1], axis=1)[:, :: bank.bands]
+    sums = windows.reshape(-1, bank.taps.shape[1]) @ bank.taps.T.astype(carrier)
+    return round_shift(sums.astype(np.int64), bank.shift).reshape(values.shape)
 
 
 def rows(bank: Bank, fine: IntArray, levels: IntArray, own: IntArray) -> IntArray:

@@ -26,16 +26,19 @@ from sparserx.model.link.wire import Bytes
 from sparserx.model.status import TUSER_BITS, Status
 
 _RANGE_BITS = 16
+_MEAN_SHIFT = 32
+"""One number holds a word's two sums: the mean above this bit, and the spread below it."""
 _ENDING_BITS = 2
 """With two more bits than the range has shifted, any bytes that follow stay inside it."""
 
 
 class _Tables(NamedTuple):
-    """A `Codec`, as the compiled loops take it. The weights have the oldest lag first."""
+    """A `Codec`, as the compiled loops take it."""
 
-    means: IntArray
-    scales: IntArray
+    weights: IntArray
+    """(2 * bands, lags): what a word of +1, and one of -1, adds to each later word's sums."""
     floors: IntArray
+    """(words + lags,): the sums before any word."""
     starts: IntArray
     costs: IntArray
     edges: IntArray
@@ -43,6 +46,7 @@ class _Tables(NamedTuple):
     header: IntArray
     word_bits: int
     history_bits: int
+    bands: int
     parts: int
     words: int
     levels: int
@@ -127,9 +131,13 @@ def _flat(rows: IntArray) -> IntArray:
 
 def _tables(codec: Codec) -> _Tables:
     coder = codec.coder
-    weights = coder.means[:, ::-1], coder.scales[:, ::-1], coder.floors
+    bands, lags = coder.means.shape
+    later = (np.arange(bands)[:, np.newaxis] + 1 + np.arange(lags)) % bands, np.arange(lags)
+    means, scales = coder.means[later] << _MEAN_SHIFT, coder.scales[later]
+    forward = np.stack([scales + means, scales - means], axis=1).reshape(-1, lags)
+    weights = forward, np.resize(coder.floors, codec.words + lags)
     symbols = coder.starts, coder.costs, coder.edges, coder.raw_bits, np.array(codec.header_rows)
-    sizes = coder.word_bits, coder.history_bits, codec.bank.parts, codec.words
+    sizes = coder.word_bits, coder.history_bits, bands, codec.bank.parts, codec.words
     return _Tables._make([*map(_integers, weights + symbols), *sizes, len(codec.bank.gains)])
 
 
@@ -164,54 +172,51 @@ def _symbol(value: int) -> int:
 
 
 @njit(inline="always")
-def _context(
-    means: IntArray, scales: IntArray, floor: int, band: int, history: IntArray, n: int, lags: int
-) -> tuple[int, int, int]:
-    """Word `n`'s table, its prediction, and 1 or -1 for the side on which the mean lies."""
-    mean, spread = 0, floor
-    for lag in range(lags):
-        earlier = history[np.uint64(n + lag)]
-        mean += means[np.uint64(band), np.uint64(lag)] * earlier
-        spread += scales[np.uint64(band), np.uint64(lag)] * abs(earlier)
+def _context(sums: int) -> tuple[int, int, int]:
+    """A word's table, its prediction, and 1 or -1 for the side on which the mean lies."""
+    mean, spread = sums >> _MEAN_SHIFT, sums & ((1 << _MEAN_SHIFT) - 1)
     length = _bit_length(spread)
     scale = min(2 * length + (((2 * spread) >> (length - 1)) & 1), SCALES - 1)
     rest = _wrapped(mean, WEIGHT_SHIFT)
     lean = (rest ^ (rest >> 63)) >> 3
-    return LEANS * scale + lean, (mean - rest) >> WEIGHT_SHIFT, 1 if rest >= 0 else -1
+    return LEANS * scale + lean, (mean - rest) >> WEIGHT_SHIFT, 1 | (rest >> 63)
+
+
+@njit(inline="always")
+def _spread_forward(weights: IntArray, sums: IntArray, n: int, band: int, word: int) -> None:
+    """Add word `n` to the sums of the words after it. Most words are 0, and need not be."""
+    side, size = np.uint64(2 * band + (word < 0)), abs(word)
+    for lag in range(weights.shape[1]):
+        sums[np.uint64(n + 1 + lag)] += size * weights[side, np.uint64(lag)]
 
 
 @njit(cache=True, nogil=True)
-def _values(
-    t: _Tables, row: IntArray, status: int, history: IntArray, tables: IntArray, values: IntArray
-) -> None:
+def _values(t: _Tables, row: IntArray, status: int, tables: IntArray, values: IntArray) -> None:
     """The table and the unsigned value of everything that a frame's code holds, in order."""
-    means, scales, floors, header = t.means, t.scales, t.floors, t.header
+    weights, header, high = t.weights, t.header, (1 << (t.history_bits - 1)) - 1
     for n, table in enumerate(header):
         tables[n] = table
         if table >= BASELINE_ROW:
             values[n] = _folded(row[t.parts + table - BASELINE_ROW])
         else:
             values[n] = status if table == FLAGS_ROW else row[0]
-    (bands, lags), high = means.shape, (1 << (t.history_bits - 1)) - 1
-    first, band, busy_until = HEADER * t.parts, 0, 0
-    for n in range(t.words):
-        word, weighed = row[first + n], lags if n < busy_until else 0
-        table, guess, side = _context(means, scales, floors[band], band, history, n, weighed)
-        tables[len(header) + n] = table
-        values[len(header) + n] = _folded(_wrapped(side * (guess - word), t.word_bits))
-        history[lags + n] = min(max(word, -high - 1), high)
-        busy_until = n + lags + 1 if word else busy_until
-        band = band + 1 if band + 1 < bands else 0
+    words, tables, values = row[HEADER * t.parts :], tables[len(header) :], values[len(header) :]
+    sums, word_bits = t.floors.copy(), t.word_bits
+    for n in np.flatnonzero(words):
+        _spread_forward(weights, sums, n, n % t.bands, min(max(words[n], -high - 1), high))
+    for n in range(len(words)):
+        tables[n], guess, side = _context(sums[n])
+        values[n] = _folded(_wrapped(side * (guess - words[n]), word_bits))
 
 
 @njit(cache=True, nogil=True)
 def _measure(
     t: _Tables, rows: IntArray, status: IntArray, costs: IntArray, counts: IntArray
 ) -> None:
-    history = np.zeros(t.means.shape[1] + t.words, np.int64)
-    tables, values = np.empty((2, len(t.header) + t.words), np.int64)
+    tables = np.empty(len(t.header) + t.words, np.int64)
+    values = np.empty_like(tables)
     for frame in range(len(rows)):
-        _values(t, rows[frame], status[frame], history, tables, values)
+        _values(t, rows[frame], status[frame], tables, values)
         for n in range(len(values)):
             symbol = _symbol(values[n])
             costs[frame] += t.costs[tables[n], symbol]
@@ -220,12 +225,12 @@ def _measure(
 
 @njit(cache=True, nogil=True)
 def _encode(t: _Tables, rows: IntArray, status: IntArray, codes: Bytes, lengths: IntArray) -> None:
-    history = np.zeros(t.means.shape[1] + t.words, np.int64)
-    tables, values = np.empty((2, len(t.header) + t.words), np.int64)
+    tables = np.empty(len(t.header) + t.words, np.int64)
+    values = np.empty_like(tables)
     digits = np.empty(codes.shape[1], np.int64)
     starts, edges, raw_bits = t.starts, t.edges, t.raw_bits
     for frame in range(len(rows)):
-        _values(t, rows[frame], status[frame], history, tables, values)
+        _values(t, rows[frame], status[frame], tables, values)
         # `low` holds `held` bits above the range's. Carries into `digits` are settled at the end.
         low, width, held, count = 0, (1 << _RANGE_BITS) - 1, 0, 0
         for n in range(len(values)):
@@ -266,17 +271,16 @@ def _decode(
     ends: IntArray,
     whole: BoolArray,
 ) -> None:
-    means, scales, floors, header = t.means, t.scales, t.floors, t.header
+    weights, header, high = t.weights, t.header, (1 << (t.history_bits - 1)) - 1
     starts, edges, raw_bits = t.starts, t.edges, t.raw_bits
-    (bands, lags), high = means.shape, (1 << (t.history_bits - 1)) - 1
-    history, end = np.zeros(lags + t.words, np.int64), 0
+    end = 0
     for frame in range(len(firsts)):
         at = firsts[frame] if firsts[frame] >= 0 else end
         if at >= len(octets) or (firsts[frame] < 0 and frame and not whole[frame - 1]):
             continue
         # `code` is the bytes read so far less the interval's start, with `spare` bits read ahead.
         code, spare, width, read, valid = 0, -_RANGE_BITS, (1 << _RANGE_BITS) - 1, 0, True
-        band, busy_until, guess, side = 0, 0, 0, 1
+        sums, guess, side = t.floors.copy(), 0, 1
         for n in range(-len(header), t.words):
             while spare < 39:
                 byte = octets[at + read] if at + read < len(octets) else 0
@@ -284,10 +288,7 @@ def _decode(
             if n < 0:
                 table = header[n]
             else:
-                weighed = lags if n < busy_until else 0
-                table, guess, side = _context(
-                    means, scales, floors[band], band, history, n, weighed
-                )
+                table, guess, side = _context(sums[n])
             symbol, start, stop, top = 0, 0, starts[table, 1], code >> spare
             while top >= (width * stop) >> PROBABILITY_BITS and symbol + 1 < len(raw_bits):
                 symbol += 1
@@ -308,9 +309,8 @@ def _decode(
             if n >= 0:
                 word = _wrapped(guess - side * _unfolded(value), t.word_bits)
                 rows[frame, HEADER * t.parts + n] = word
-                history[lags + n] = min(max(word, -high - 1), high)
-                busy_until = n + lags + 1 if word else busy_until
-                band = band + 1 if band + 1 < bands else 0
+                if word:
+                    _spread_forward(weights, sums, n, n % t.bands, min(max(word, -high - 1), high))
             elif table == FLAGS_ROW:
                 status[frame] = value
             elif table == LEVEL_ROW:
