@@ -57,8 +57,8 @@ class FloatCodec(torch.nn.Module):
         self.means = Parameter(torch.zeros(lags, bands))
         self.log_scales = Parameter(torch.full((lags, bands), -math.log(lags)))
         self.log_floors = Parameter(torch.full((bands,), -2.0))
-        self.law = Parameter(torch.tensor([0.0, 1.0, 0.0]))
-        """The log of the tail's exponent, then the slope and the offset of its log width."""
+        self.law = Parameter(torch.tensor([0.0, 1.0, 0.0, 0.0, 0.0]))
+        """How the tail's exponent and width follow the spread; see `tail`."""
         # Where each weight goes among the words of a block and the blocks before it.
         self._reach = -(-lags // bands)
         self._places = self._reach * bands + torch.arange(bands) - 1 - torch.arange(lags)[:, None]
@@ -115,9 +115,11 @@ class FloatCodec(torch.nn.Module):
 
     def tail(self, distance: Tensor, spread: Tensor) -> Tensor:
         """The chance of lying further than this from the prediction."""
-        log_power, slope, offset = self.law
-        ratio = distance.log() - slope * spread.log() - offset
-        return (-(ratio * log_power.exp()).clamp(max=5).exp()).exp()
+        log_power, slope, offset, bend, sharpening = self.law
+        size = spread.log()
+        turn = size.tanh()
+        ratio = distance.log() - slope * size - offset - bend * turn
+        return (-(ratio * (log_power + sharpening * turn).exp()).clamp(max=5).exp()).exp()
 
     def placed(self, words: Tensor) -> Tensor:
         """Each word moved to where the decoder expects it within its step."""
