@@ -7,7 +7,6 @@ from sparserx.flow.report.plots import COLOURS, frame_errors, frequencies, level
 from sparserx.flow.steps.compare import Comparison
 from sparserx.model.arrays import split_parts
 from sparserx.model.design import Design
-from sparserx.model.link.bank import steps
 
 _SPECTRUM_POINTS = 512
 _SHOWN_FILTERS = 8
@@ -54,8 +53,7 @@ def codes(comparison: Comparison) -> Figure:
     left.set(title="Lengths of the codes", xlabel="bits", ylabel="frames")
     left.legend(fontsize="small")
 
-    finest = 1 / np.sqrt((codec.bank.real_taps**2).sum(axis=1).mean())
-    used = finest * steps(codec.bank, trial.sent.values[:, 0, 0])
+    used = codec.steps(trial.sent.values)
     middle.plot(used, ".", color=COLOURS["host"], markersize=3)
     silenced = int(np.isinf(used).sum())
     title = f"Each frame's step ({silenced} sent as silence)" if silenced else "Each frame's step"
