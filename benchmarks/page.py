@@ -10,6 +10,7 @@ PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 CACHE = user_cache_path("sparserx", ensure_exists=True) / "benchmarks"
 """Where benchmarks keep builds and checkpoints."""
 TOPICS = (
+    *("coded", "coded_others", "coded_speed"),
     *("outputs", "noise", "pulse", "core", "captures"),
     *("equality", "front_end", "core_routed", "receiver_up5k", "receiver_ultrasound", "words"),
     *("host_speed", "design_speed", "captures_speed", "commands_speed"),

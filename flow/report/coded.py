@@ -58,7 +58,7 @@ def codes(comparison: Comparison) -> Figure:
     silenced = int(np.isinf(used).sum())
     title = f"Each frame's step ({silenced} sent as silence)" if silenced else "Each frame's step"
     middle.set(title=title, xlabel="frame", ylabel="ADC codes")
-    middle.set_ylim(0, 1.15 * used[np.isfinite(used)].max(initial=finest))
+    middle.set_ylim(0, 1.15 * used[np.isfinite(used)].max(initial=0.1))
 
     errors = frame_errors(trial.pair(comparison.decoded["host"]))
     right.plot(bits, errors, ".", color=COLOURS["host"], markersize=3, alpha=0.6)

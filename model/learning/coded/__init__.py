@@ -16,6 +16,7 @@ from sparserx.model.dataset import Dataset, to_codes
 from sparserx.model.decoders.synthesis import Synthesiser
 from sparserx.model.design import Design
 from sparserx.model.design.codec import Bank, Codec
+from sparserx.model.design.compression import LEAST_CODED_TAP_BITS
 from sparserx.model.errors import CheckError, InputError
 from sparserx.model.learning.coded.quantise import Trained, counted, with_taps
 from sparserx.model.learning.coded.shape import best_shape, inputs, plain_bank, step_for_bits
@@ -40,7 +41,6 @@ _MARGIN = 10 ** (-0.1 / 10)
 _ENDING_BITS = 5
 """What a code's last byte wastes, on average."""
 _FINE_LEVELS, _COARSE_LEVELS = 25, 6
-_LEAST_TAP_BITS = 6
 _SAMPLE_VALUES, _COUNTED_VALUES = 60_000, 2_000_000
 """How many values serve a quick estimate, and the counting of the tables."""
 
@@ -124,12 +124,14 @@ def _allowed_error(data: Dataset, error_db: float | None) -> float:
 
 def _tap_bits(request: Request, values: FloatArray) -> int:
     """Enough that the taps' rounding leaks less than a step of the strongest echo into any band."""
-    asked = request.compression.tap_bits
-    if asked == 16:
+    asked = request.compression.given("tap_bits")
+    if asked is None:
         peak = np.quantile(abs(values).max(axis=(1, 2)), 0.9)
         return int(np.clip(np.ceil(np.log2(peak + 1)) + 2, 8, 18))
-    if asked < _LEAST_TAP_BITS:
-        raise InputError(f"a coded design needs compression.tap_bits of {_LEAST_TAP_BITS} or more")
+    if asked < LEAST_CODED_TAP_BITS:
+        raise InputError(
+            f"a coded design needs compression.tap_bits of {LEAST_CODED_TAP_BITS} or more"
+        )
     return asked
 
 

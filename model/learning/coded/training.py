@@ -118,7 +118,7 @@ class Trainer:
 
     def _examples(self, values: int) -> Tensor:
         frames, samples, parts = self._frames.shape
-        length = min(samples, _LONGEST_CUT // parts)
+        length = min(samples, _LONGEST_CUT // (parts * self._stride) * self._stride)
         size, random = (-(-values // (length * parts)), 1), self._random
         times = torch.randint(samples, size, generator=random) + torch.arange(length)
         cut = self._frames[torch.randint(frames, size, generator=random), times % samples]
