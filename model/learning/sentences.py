@@ -102,7 +102,12 @@ def _fixed_kinds(own: Point, curves: dict[str, Curve], design: Design) -> Iterat
             yield f"In {bits:,.0f} bits, at the best split into words, {' and '.join(scores)}."
         least_db = min([least_db, *(error_db for error_db, _ in scored)])
     if least_db == math.inf:
-        yield "Fixed words were not scored at this size, which is outside their quick range."
+        for curve in fixed:
+            near = curve.nearest(own.bits)
+            yield (
+                f"The nearest size scored for {_NAMES[curve.method]} is {near.bits:,.0f} bits, "
+                f"with {near.waveform_db:.1f} dB."
+            )
     elif least_db < own.waveform_db - _WORTH_SAYING_DB:
         hint = "compression.bits finds the best split"
         yield f"That beats this design; with no other key in [compression], {hint}."

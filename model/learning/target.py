@@ -33,6 +33,8 @@ _CODED_LEAD = 3
 _DENOISING_DB = 1
 """A long filter's decoder leaves out the noise of frames that a few echoes explain. Against the
 noisy trace its error is then the noise itself, and this much more is allowed."""
+_RECOVERED_DB = -10
+"""A simulation's echoes count as resolved from here down, which no coded design would do."""
 _MODEL_FRAMES, _TRACES, _WORK = 1000, 400, 2e9
 _CONTEXT_VALUES = 100_000
 
@@ -120,7 +122,7 @@ class _Choice:
     def _certain_bits(self, error_db: float) -> float:
         """Fixed words that reach this error within so many bits need not face a coded design."""
         data = self._data
-        if not self._may_code or (self._by_echoes and error_db < -_DENOISING_DB):
+        if not self._may_code or (self._by_echoes and error_db < _RECOVERED_DB):
             return math.inf
         most = max(_CONTEXT_VALUES // data.signal.samples, 24)
         frames = spread_out(data.frames, most)

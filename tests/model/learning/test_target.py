@@ -14,6 +14,7 @@ from sparserx.model.cases import CASES
 from sparserx.model.dataset import Dataset, Provenance, to_codes
 from sparserx.model.design import Adc, Prior, Signal
 from sparserx.model.design.compression import CompressionOptions
+from sparserx.model.design.core import CoreOptions
 from sparserx.model.goal import Trial
 from sparserx.model.learning import coded
 from sparserx.model.learning.choice import choose_design
@@ -157,6 +158,14 @@ def test_fixed_words_take_their_best_split(no_coded_training):
         design_for_target(data, asking(error_db=-90, output_bits=8))
     with pytest.raises(InputError, match="holds no word"):
         design_for_target(data, asking(bits=7, method="decimation"))
+
+
+def test_a_sparse_winner_gets_its_core_and_keeps_its_words(no_coded_training):
+    request = replace(asking(error_db=-15), needs_core=True)
+    draft = design_for_target(measured(), request)
+    design = design_for_target(measured(), replace(request, core=CoreOptions(schedule="textbook")))
+    assert design.core.inputs == design.outputs
+    assert design.front_end == draft.front_end
 
 
 def test_the_long_filter_wins_on_a_standard_cases_frames(no_coded_training):
