@@ -106,7 +106,9 @@ def _needed(
     power = _power(rows)
     # An error is never far above a step squared over 12, so this step is fine enough.
     step = np.sqrt(power) * 2 ** (np.floor(errors_db.min() / _HALF_OCTAVE_DB) / 2 + 1.5)
-    bits, reached_db, peak = [], [], np.sqrt(2 * HOPS[-1]) * 2 * abs(rows).max()
+    bits: list[float] = []
+    reached_db: list[float] = []
+    peak = np.sqrt(2 * HOPS[-1]) * 2 * abs(rows).max()
     while not bits or (reached_db[-1] < errors_db.max() and step < peak):
         length, lost = code(step)
         bits.append(length)

@@ -45,8 +45,8 @@ def codes(comparison: Comparison) -> Figure:
     trial = comparison.trial
     codec, bits = trial.design.require_codec(), trial.wire_bits()
     figure, (left, middle, right) = panels(1, 3)
-    width = 8 * max(np.ptp(bits) // 320, 1)
-    left.hist(bits, np.arange(bits.min() - 4, bits.max() + width, width), color=COLOURS["host"])
+    width = 8 * max(int(np.ptp(bits)) // 320, 1)
+    left.hist(bits, range(bits.min() - 4, bits.max() + width, width), color=COLOURS["host"])
     left.axvline(bits.mean(), color=COLOURS["truth"], label=f"mean, {bits.mean():.0f}")
     if budget := codec.coder.most_bytes:
         left.axvline(8 * budget, color=COLOURS["core"], ls=":", label=f"budget, {8 * budget}")

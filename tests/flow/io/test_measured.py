@@ -95,5 +95,5 @@ def test_ground_radar_is_not_sparse_and_gets_decimation(data_folder, designed):
     words = sparserx.compress(design, raw)
     waveform = sparserx.recover(design, words).waveform
     assert error_db(raw[:, 2:] - 32768.0, waveform - 32768) < -30
-    with pytest.raises(sparserx.InputError, match="no core: it decimates"):
+    with pytest.raises(sparserx.InputError, match="decimation design has no core"):
         sparserx.recover(design, words, "core")
