@@ -8,6 +8,8 @@ A fault stops the run with its traceback, and its input is saved in the working 
 """
 
 import argparse
+import random
+import re
 import sys
 import tempfile
 import warnings
@@ -27,6 +29,11 @@ with atheris.instrument_imports(include=["sparserx"]):
 
 RELEASED = Path(__file__).parent.parent / "tests/released/designs"
 HANG_SECONDS = 20
+ODD_WORDS = [
+    *b"0 1 -1 2 0.5 1,5 1e308 -1e308 1e-320 1e999 99999999999999999999 4096 65536 nan inf".split(),
+    *b'1+2j x null true [] {} "" " # time frame I Q s1 fs dt tdata tlast[3:0] ff 0x'.split(),
+    b"",
+]
 
 
 @dataclass(frozen=True)
@@ -104,6 +111,23 @@ TARGETS = {
 }
 
 
+def mutate(content: bytes, most: int, seed: int) -> bytes:
+    """The fuzzer's own mutations, or ones that keep a text's form and so reach deeper into it."""
+    rng, lines = random.Random(seed), content.split(b"\n")
+    words = list(re.finditer(rb"[\w.+-]+", content))
+    if not words or (kind := rng.randrange(6)) < 2:
+        return atheris.Mutate(content, most)
+    if kind == 2:
+        first, last = sorted(rng.randrange(len(lines) + 1) for _ in range(2))
+        return b"\n".join(lines[:first] + lines[first:last] * rng.choice([0, 2]) + lines[last:])[
+            :most
+        ]
+    word, odd = rng.choice(words), rng.choice(ODD_WORDS)
+    if kind == 3:
+        return content.replace(word[0], odd)[:most]
+    return (content[: word.start()] + odd + content[word.end() :])[:most]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("target", choices=TARGETS)
@@ -126,7 +150,7 @@ def main() -> None:
             target.read(path)
 
     limits = [f"-max_total_time={arguments.seconds}", f"-timeout={HANG_SECONDS}"]
-    atheris.Setup([sys.argv[0], str(corpus), *limits], try_one)
+    atheris.Setup([sys.argv[0], str(corpus), *limits], try_one, custom_mutator=mutate)
     atheris.Fuzz()
 
 

@@ -80,7 +80,9 @@ def read_listing(path: Path, beat_bytes: int, radix: Radix | None, signal: str |
     if "user" in probes:
         user = np.array(_bus(sheet, rows, probes["user"], 8, None, base)[0], np.int64)
     kept = _within_windows(sheet, rows, last)
-    return Beats(data[kept], *(None if marks is None else marks[kept] for marks in (last, user)))
+    return Beats(
+        data[kept], None if last is None else last[kept], None if user is None else user[kept]
+    )
 
 
 def _is_word(cell: str) -> bool:

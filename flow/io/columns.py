@@ -88,7 +88,7 @@ def column_roles(values: FloatArray, names: list[str] | None) -> list[Role]:
     count = values.shape[1]
     if count == 1:
         return [Role.TIMES if len(values) > FAMILY and ramp(values[:, 0]) else Role.SAMPLES]
-    named = [named_role(name) for name in names] if names else [None] * count
+    named = [named_role(name) for name in names or [""] * count]
     if names and any("q" in words(name) for name in names):  # Then "I" is no index.
         named = [None if "i" in words(name) else r for name, r in zip(names, named, strict=True)]
     if names and (family := _family(names, named)):

@@ -4,7 +4,7 @@ import numpy as np
 
 from sparserx.flow.io.files import naming
 from sparserx.flow.io.options import CaptureOptions
-from sparserx.flow.io.traces import Traces
+from sparserx.flow.io.traces import LARGEST, Traces
 from sparserx.model.arrays import FloatArray, IntArray, join_parts, split_parts
 from sparserx.model.design.adc import Adc, Source
 from sparserx.model.design.arithmetic import limits, signed_bits
@@ -31,7 +31,7 @@ def infer_adc(
     """
     extremes = _extremes(traces, options.gate)
     parts = split_parts(frames).astype(float)
-    if extremes[0] == extremes[1]:
+    if extremes[1] - extremes[0] < 1 / LARGEST:
         raise InputError(
             f"every sample in {options.path} is {extremes[0]:g}; check variable and gate"
         )
@@ -124,7 +124,8 @@ def _ungated_codes(traces: Traces, origin: float, step: float) -> FloatArray:
     """(frames, samples, parts): the first traces, whole, in steps."""
     ungated = traces.first(max(_UNGATED_SAMPLES // traces.samples, 1))
     parts = split_parts(ungated).astype(float)
-    return np.rint((np.where(np.isfinite(parts), parts, np.nanmedian(parts)) - origin) / step)
+    sound = abs(parts) < LARGEST
+    return np.rint((np.where(sound, parts, np.median(parts[sound])) - origin) / step)
 
 
 def _widened(codes: FloatArray, low: int, high: int, bits: int) -> tuple[int, int]:

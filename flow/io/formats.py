@@ -150,7 +150,8 @@ def _recorded(recording: Recording, layout: Layout) -> Contents:
 
     shape = (recording.samples,) if mono else (recording.samples, recording.channels)
     dtype = recording.stored(slice(0, 1)).dtype
-    return Contents({"data": Lazy(shape, dtype, read)}, 0, rates)
+    notes = {"length": recording.repair} if recording.repair else {}
+    return Contents({"data": Lazy(shape, dtype, read)}, 0, rates, notes)
 
 
 _READERS: dict[str, tuple[str, Callable[[Path, Layout], Contents]]] = {

@@ -79,9 +79,7 @@ def _matlab_value(member: Any) -> Any:
     if "MATLAB_sparse" in member.attrs:
         from scipy.sparse import csc_array
 
-        data, rows, starts = (
-            member[key][()] if key in member else [] for key in ("data", "ir", "jc")
-        )
+        data, rows, starts = (np.asarray(member.get(key, [])) for key in ("data", "ir", "jc"))
         shape = int(member.attrs["MATLAB_sparse"]), len(starts) - 1
         return csc_array((data, rows, starts), shape)
     if isinstance(member, h5py.Group):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import Any, Literal
 
@@ -42,6 +43,8 @@ class Recording:
     """SigMF's record of when, and at what frequency, each stretch was taken."""
     gaps: Sequence[int] = ()
     """The samples before which some are missing."""
+    repair: str | None = None
+    """What was wrong with the file, for the user to check."""
 
     def check_continuous(self) -> None:
         if self.gaps:
@@ -72,32 +75,47 @@ def open_audio(path: Path) -> Recording:
     import soundfile
 
     with reading(path, "audio"):
-        info = soundfile.info(path)
-        _check_wav_length(path)
+        mended, repair = _mend_wav_length(path) or (None, None)
+        info = soundfile.info(BytesIO(mended) if mended else path)
     bits = int(info.subtype[4:].lstrip("US")) if info.subtype.startswith("PCM_") else None
 
     def stored(part: slice) -> FloatArray:
         with reading(path, "audio"):
             dtype = "int32" if bits else "float64"
             values, _ = soundfile.read(
-                path, start=part.start or 0, stop=part.stop, dtype=dtype, always_2d=True
+                BytesIO(mended) if mended else path,
+                start=part.start or 0,
+                stop=part.stop,
+                dtype=dtype,
+                always_2d=True,
             )
         # The library puts every word length at the top of an int32.
         return values >> (32 - bits) if bits else values
 
     scale = 2 ** (bits - 1) if bits else 1
     return Recording(
-        path, "audio", info.frames, info.channels, False, info.samplerate, stored, scale
+        path,
+        "audio",
+        info.frames,
+        info.channels,
+        False,
+        info.samplerate,
+        stored,
+        scale,
+        repair=repair,
     )
 
 
-def _check_wav_length(path: Path) -> None:
-    """A recorder that is cut off leaves a short length in the header, which libsndfile believes."""
+def _mend_wav_length(path: Path) -> tuple[bytes, str] | None:
+    """A WAV file with its true length, and a note, if its header gives too short a one.
+
+    A recorder that is cut off leaves such a header, and libsndfile believes it.
+    """
     total = path.stat().st_size
     with path.open("rb") as file:
         form = file.read(12)[:4]
         if form not in (b"RIFF", b"RIFX"):
-            return
+            return None
         order: Literal["little", "big"] = "little" if form == b"RIFF" else "big"
         while len(header := file.read(8)) == 8 and header[:4] != b"data":
             size = int.from_bytes(header[4:], order)
@@ -107,12 +125,15 @@ def _check_wav_length(path: Path) -> None:
         after = file.read(9)
     after = after[1:] if size % 2 and after[:1] == b"\0" else after[:8]
     fits = int.from_bytes(after[4:], order) <= total - start - size
-    if len(after) == 8 and not re.match(rb"ID3|TAG|[\w ]{4}" if fits else rb"ID3|TAG", after):
-        raise InputError(
-            f"the header of {path} gives {size} bytes of samples, but {total - start} follow it, "
-            "as when a recorder is cut off; repair its length field, or read it as raw binary "
-            f"with dtype and header_bytes = {start}"
-        )
+    if len(after) < 8 or re.match(rb"ID3|TAG|[\w ]{4}" if fits else rb"ID3|TAG", after):
+        return None
+    fault = f"the header gives {size} bytes of samples, but {total - start} follow it"
+    if total >= 1 << 32:
+        raise InputError(f"{path}: {fault}, too many for a WAV file; convert it to RF64")
+    content = bytearray(path.read_bytes())
+    content[4:8] = (total - 8).to_bytes(4, order)
+    content[start - 4 : start] = (total - start).to_bytes(4, order)
+    return bytes(content), f"{fault}, and all were read"
 
 
 def open_sigmf(path: Path) -> Recording:

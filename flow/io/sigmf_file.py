@@ -76,7 +76,7 @@ def read_sigmf(path: Path) -> SigmfFile:
     edges = np.array([0, *starts[1:], length // (word.itemsize * (1 + iq) * channels)])
     if channels < 1 or (np.diff(edges) < 0).any() or (np.diff(skipped, prepend=0) < 0).any():
         raise InputError(f"the captures in {path} do not fit its samples; it may be cut short")
-    lost, gaps = None, []
+    lost, gaps = None, list[int]()
     for start, capture in zip(starts, captures, strict=True):
         before, lost = lost, capture.get("core:global_index", start + (lost or 0)) - start
         if before is not None and lost != before:

@@ -15,9 +15,11 @@ from sparserx.model.arrays import FloatArray, IntArray
 from sparserx.model.design.adc import Layout
 from sparserx.model.errors import InputError
 
-__all__ = ["Traces", "find_traces"]
+__all__ = ["LARGEST", "Traces", "find_traces"]
 
 _CHUNK_SAMPLES = 1 << 20
+LARGEST = 1e30
+"""No sample is as large. Scopes write 9.9e37 where they have none."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,15 @@ class Traces:
             )
         for rows in chunk_slices(self.count, self.samples, _CHUNK_SAMPLES, source=self._source):
             start, values = rows.start, self._rows(rows.start, rows.stop)[:, first:last]
-            if values.dtype.kind in "fc" and not np.isfinite(values).all():
-                frame, sample = np.argwhere(~np.isfinite(values))[0]
+            if values.dtype.kind in "fc" and not float(abs(values).max()) < LARGEST:
+                frame, sample = np.argwhere(~(abs(values).astype(float) < LARGEST))[0]
+                what = (
+                    "an overflow mark"
+                    if np.isfinite(values[frame, sample])
+                    else "a NaN or infinity"
+                )
                 raise InputError(
-                    f"{self.path} holds a NaN or infinity ({values[frame, sample]}) at frame "
+                    f"{self.path} holds {what} ({values[frame, sample]}) at frame "
                     f"{start + frame}, sample {first + sample}, counted from 0; repair or remove it"
                 )
             yield start, values

@@ -278,6 +278,8 @@ def _estimates(surveyed: Survey, solver: Solver) -> dict[str, Any]:
 
 
 def _file_warnings(files: list[Path], recording: Recording, peak: float) -> Iterator[str]:
+    if recording.repair:
+        yield f"{recording.path}: {recording.repair}"
     if recording.kind == "audio" and peak > 1:
         yield (
             f"the loudest source peaks at {peak:.3g} times full scale; the floating-point files "

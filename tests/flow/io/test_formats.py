@@ -166,7 +166,7 @@ def test_several_candidates_ask_for_the_variable(codes, read, tmp_path):
     assert_array_equal(read(path, variable="after")[1], codes)
 
 
-@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf, 9.9e37])
 def test_a_nan_or_infinity_is_refused_by_frame_and_sample(bad, codes, read, save):
     values = codes / 128
     values[37, 50] = bad
@@ -327,9 +327,9 @@ def test_a_wav_with_a_short_length_field_is_not_believed(length, codes, read, tm
     path.write_bytes(whole + b"LIST\4\0\0\0INFO")
     assert_array_equal(read(path, period=96)[1], codes)
     path.write_bytes(whole[:40] + length.to_bytes(4, "little") + whole[44:])
-    with pytest.raises(InputError, match=f"gives {length} bytes .* header_bytes = 44"):
-        read(path, period=96)
-    assert_array_equal(read(path, period=96, dtype="int16", header_bytes=44)[1], codes)
+    capture, found = read(path, period=96)
+    assert_array_equal(found, codes)
+    assert f"gives {length} bytes of samples, but 7680" in capture.estimates["length"]
 
 
 def write_sigmf(path, codes, captures, header=b""):
