@@ -16,7 +16,7 @@ from benchmarks.page import CACHE, PAGE, publish, table
 from benchmarks.timing import time_command
 from sparserx.model import conventional
 from sparserx.model.arrays import split_parts
-from sparserx.model.learning.choice import rotated
+from sparserx.model.learning.judging import rotated
 from sparserx.model.scores import waveform_db
 
 ERRORS_DB = {
@@ -67,9 +67,13 @@ def round_trip(design, traces):
         return 8 * sent.stat().st_size / len(traces), longest, np.load(rebuilt)
 
 
+def design_folder(name, *settings):
+    return CACHE / "coded" / "".join([name, *settings]).replace("compression.", "-")
+
+
 def designed(name, train, test, *settings):
     """The design that the command line gives, and what that took."""
-    folder = CACHE / "coded" / "".join([name, *settings]).replace("compression.", "-")
+    folder = design_folder(name, *settings)
     spec = public.write_spec(folder, train, test)
     sets = [word for setting in settings for word in ("--set", setting)]
     usage = time_command("design", spec, *sets, "-o", "design.json", folder=folder)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.io import loadmat
 
 
-def _by_element(traces, transmitter, receiver):
+def by_element(traces, transmitter, receiver):
     odd = np.ravel(transmitter) % 2 + np.ravel(receiver) % 2
     return traces[odd == 0], traces[odd == 2]
 
@@ -22,12 +22,12 @@ def _by_runs(traces):
 def _aluminium(path):
     fields = loadmat(path, simplify_cells=True)["exp_data"]
     codes = np.rint(128 * fields["time_data"][150:].T).astype(np.int8)
-    return _by_element(codes, fields["tx"], fields["rx"])
+    return by_element(codes, fields["tx"], fields["rx"])
 
 
 def _copper(path):
     traces = np.hstack(list(loadmat(path, simplify_cells=True)["data"])).T
-    return _by_element(traces, *np.indices((32, 32)))
+    return by_element(traces, *np.indices((32, 32)))
 
 
 def _c_scan(path):

@@ -29,7 +29,7 @@ from sparserx.model.scores import signal_power
 
 __all__ = ["at_step", "design_coded"]
 
-_RACE_STEPS, _STEPS, _SETTLE_STEPS = 300, 4000, 300
+_RACE_STEPS, _STEPS, _SETTLE_STEPS = 300, 3600, 300
 _STEPS_PER_VALUE = 0.03
 """A small capture gets fewer steps, or the decoder would learn its traces by heart."""
 _UNIT = 3.5
@@ -69,7 +69,7 @@ def design_coded(data: Dataset, request: Request, *, effort: float = 1) -> Desig
     steps = max(round(effort * min(_STEPS, _STEPS_PER_VALUE * values.size + 400)), 40)
     # A shorter race would favour small shapes, which learn sooner.
     race, settle = _RACE_STEPS * (effort >= 0.5), max(round(_SETTLE_STEPS * effort), 15)
-    done, total = count(1), 3 * race + steps + settle
+    done, total = count(1), 7 * race + steps + settle
 
     def tick() -> None:
         request.progress("Training the coder", min(next(done), total - 1), total)

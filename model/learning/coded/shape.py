@@ -20,6 +20,8 @@ _SPANS = {1: 7, 2: 7, 4: 5, 8: 5, 16: 5, 32: 3}
 """The blocks that a filter covers, for each number of bands that is tried."""
 _LARGER_WORTH = 0.99
 """Twice the bands take more hardware, so they must leave no more than this share of the bits."""
+_CLOSE = 1.06
+"""The two best shapes train on for twice as long if they lie within this ratio."""
 _ERROR_WEIGHT = 6
 """The bits that a squared error of one step is worth, where a uniform quantiser balances them."""
 _LEAD = 1.3
@@ -135,20 +137,24 @@ def best_shape(
         return trained(first)
     _, usual = trained(first).scores(trial)
 
-    @cache
     def cost(index: int) -> float:
         """The bits that it would take at the first shape's error."""
         bits, error = trained(index).scores(trial)
         slope = trained(first).weight * usual
-        return (bits + slope * math.log(error / usual + 1e-9)) / _LARGER_WORTH**index
+        return (bits + slope * math.log(error / usual)) / _LARGER_WORTH**index
 
-    best = first
+    costs = {first: cost(first)}
     for direction in (-1, 1):
-        while 0 <= best + direction < len(strides) and cost(best + direction) < cost(best):
-            best += direction
-        if best != first:
-            break
-    return trained(best)
+        index = first
+        while index == min(costs, key=costs.__getitem__) and 0 <= index + direction < len(strides):
+            index += direction
+            costs[index] = cost(index)
+    best, second = sorted(costs, key=costs.__getitem__)[:2]
+    if costs[second] > _CLOSE * costs[best]:
+        return trained(best)
+    for finalist in best, second:
+        trained(finalist).train(2 * steps, tick)
+    return trained(min(best, second, key=cost))
 
 
 def _strides(asked: int | str, samples: int, parts: int) -> list[int]:
