@@ -36,8 +36,8 @@ _UNIT = 3.5
 """A step is about this many times the root mean square error."""
 _LEAST_ERROR, _LEAST_STEP = 0.002, 0.25
 """In ADC codes. Codes are whole numbers, so anything finer already gives them exactly."""
-_MARGIN = 10 ** (-0.1 / 10)
-"""The step is set for a little less than the error, so that other frames reach it too."""
+_MARGIN_DB, _NOISE_MARGIN_DB = 0.3, 0.1
+"""Other frames should reach the error too. One in dB needs more to spare, as their power varies."""
 _ENDING_BITS = 5
 """What a code's last byte wastes, on average."""
 _FINE_LEVELS, _COARSE_LEVELS = 25, 6
@@ -84,7 +84,7 @@ def design_coded(data: Dataset, request: Request, *, effort: float = 1) -> Desig
 
         def excess(step: float) -> float:
             codec = trained.codec(trained.bank(tap_bits, np.array([step])), some[:1])
-            return _expected_error(_levelled(codec, some), every, check) / (_MARGIN * error)
+            return _expected_error(_levelled(codec, some), every, check) / error
 
         if most_bytes is None:
             ladder = np.array([_step_for_error(excess)])
@@ -116,9 +116,9 @@ def at_step(design: Design, data: Dataset, factor: float) -> Design:
 
 def _allowed_error(data: Dataset, error_db: float | None) -> float:
     """The mean squared error of one real value, in ADC codes."""
-    power = data.signal.noise_rms**2
+    power = data.signal.noise_rms**2 * 10 ** (-_NOISE_MARGIN_DB / 10)
     if error_db is not None:
-        power = signal_power(data.frames) * 10 ** (error_db / 10)
+        power = signal_power(data.frames) * 10 ** ((error_db - _MARGIN_DB) / 10)
     return max(power / data.signal.parts, _LEAST_ERROR)
 
 
