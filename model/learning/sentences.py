@@ -91,7 +91,7 @@ def _times(bits: float, own: Point) -> str:
 def _fixed_kinds(own: Point, curves: dict[str, Curve], design: Design) -> Iterator[str]:
     """They are compared by bits alone, so the design's own word length has no say."""
     fixed = [curves[kind] for kind in ("sparse", "decimation") if kind in curves]
-    least_db = math.inf
+    least_db, best = math.inf, ""
     for bits in sorted({own.bits, design.bits_per_frame if own.outputs else own.bits}):
         scored = [(db, curve) for curve in fixed if (db := curve.error_at(bits)) is not None]
         scores = [
@@ -100,7 +100,7 @@ def _fixed_kinds(own: Point, curves: dict[str, Curve], design: Design) -> Iterat
         ]
         if scores:
             yield f"In {bits:,.0f} bits, at the best split into words, {' and '.join(scores)}."
-        least_db = min([least_db, *(error_db for error_db, _ in scored)])
+        least_db, best = min([(least_db, best), *((db, curve.method) for db, curve in scored)])
     if least_db == math.inf:
         for curve in fixed:
             near = curve.nearest(own.bits)
@@ -109,8 +109,10 @@ def _fixed_kinds(own: Point, curves: dict[str, Curve], design: Design) -> Iterat
                 f"with {near.waveform_db:.1f} dB."
             )
     elif least_db < own.waveform_db - _WORTH_SAYING_DB:
-        hint = "compression.bits finds the best split"
-        yield f"That beats this design; with no other key in [compression], {hint}."
+        yield (
+            f"At that split {_NAMES[best]} beats this design; for it, set only "
+            f'bits = {own.bits:.0f} and method = "{best}" in [compression].'
+        )
 
 
 def _coded_kind(own: Point, curves: dict[str, Curve]) -> Iterator[str]:

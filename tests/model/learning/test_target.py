@@ -142,6 +142,7 @@ def test_the_verdict_on_fixed_words_does_not_depend_on_their_length():
         assert "In 240 bits, at the best split" in verdict.summary
         assert "A conventional codec wins" in verdict.summary
         assert "try compression.error_db" in verdict.summary
+    assert 'set only bits = 240 and method = "sparse"' in long.summary
     for one, other in zip(short.curves[:2], long.curves[:2], strict=True):
         assert one.nearest(240).words == other.nearest(240).words == "30 words of 8 bits"
         assert one.error_at(240) == pytest.approx(other.error_at(240), abs=0.1)
