@@ -95,10 +95,10 @@ def _plain_probes(sheet: Sheet) -> dict[str, list[_Probe]]:
             f"{sheet.path} has {len(sheet.columns)} columns, and no heading names one tdata; give "
             "a beat on each line, as tdata and optionally tlast and tuser, or name the columns so"
         )
-    if sheet.columns[0]:
+    if sheet.columns[-1] >= len(sheet.columns):
         raise InputError(
-            f"the lines of {sheet.path} start with text or an address; name the columns in a "
-            "heading, or give tdata first"
+            f"the lines of {sheet.path} hold text or an address; name the columns in a "
+            "heading, or leave that out"
         )
     names = ("data", "last", "user")
     return {name: [_Probe(column)] for name, column in zip(names, sheet.columns, strict=False)}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sparserx.flow.io.contents import Contents, shape_text
+from sparserx.flow.io.contents import LARGEST, Contents, shape_text
 from sparserx.flow.io.timing import Ramp, ramp, words
 from sparserx.model.arrays import FloatArray
 from sparserx.model.errors import InputError
@@ -80,8 +80,8 @@ def _plane(array: Any, down: int, across: int) -> FloatArray:
         slice(_SIDE) if axis in (down, across) else size // 2
         for axis, size in enumerate(array.shape)
     )
-    plane = np.nan_to_num(np.asarray(array[corner]).real.astype(float), posinf=0, neginf=0)
-    plane = plane / (abs(plane).max() or 1)
+    plane = np.asarray(array[corner]).real.astype(float)
+    plane = np.where(abs(plane) < LARGEST, plane, 0)
     return plane - np.median(plane)
 
 

@@ -104,18 +104,38 @@ def column_roles(values: FloatArray, names: list[str] | None) -> list[Role]:
         for i, name in enumerate(names or [""] * count)
     ]
     roles = [_by_name(role, values[:, i].real, sure[i]) for i, role in enumerate(named)]
+    if count < FAMILY and not re.search(r"\d", names[0] if names else "") and _creeps(values[:, 0]):
+        roles[0] = named[0] or Role.OTHER
     for side in range(count), reversed(range(count)):
         unknown = [i for i in side if roles[i] is Role.SAMPLES][: _MOST_LABELS + 1]
-        found = []
-        for i in unknown[:-1]:
-            if not (role := _by_values(values[:, i].real, bool(names))):
-                break
-            found.append(role)
-        # Where every column rises with the row, it is the signal that does.
-        if len(found) < _MOST_LABELS or not _by_values(values[:, unknown[-1]].real, bool(names)):
-            for i, role in zip(unknown, found, strict=False):
-                roles[i] = role
+        found = _outer_roles([values[:, i].real for i in unknown], bool(names), count >= FAMILY)
+        for i, role in zip(unknown, found, strict=False):
+            roles[i] = role
     return _with_repeats(values, roles)
+
+
+def _creeps(column: FloatArray) -> bool:
+    """Whether a long column never falls but often stays, as times with too few digits do."""
+    column = column.real
+    stays, rises = column[1:] == column[:-1], column[1:] > column[:-1]
+    return len(column) >= 100 and bool(stays.any() and (stays | rises).all())
+
+
+def _outer_roles(columns: list[FloatArray], headed: bool, wide: bool) -> list[Role]:
+    """The roles of those among a table's outermost columns that no signal would fill."""
+    found: list[Role | None] = []
+    for column in columns:
+        constant = wide and len(column) >= 12 and (column == column[0]).all()
+        if not constant and not (role := _by_values(column, headed)):
+            break
+        found.append(None if constant else role)
+    else:
+        # Where every column rises with the row, it is the signal that does.
+        found = found[:-1] if len(columns) <= _MOST_LABELS or not all(found) else []
+    labels = max((n + 1 for n, role in enumerate(found) if role), default=0)
+    # A constant after the labels could be a channel's number, or a sample that never changes.
+    doubtful = [Role.DOUBTFUL] * (0 < labels == len(found) - 1)
+    return [role or Role.OTHER for role in found[:labels]] + doubtful
 
 
 def _stem(name: str) -> str:
@@ -124,9 +144,13 @@ def _stem(name: str) -> str:
 
 def _family(names: list[str], named: list[Role | None]) -> list[bool] | None:
     """Which headings differ only by a number, if those are nearly all."""
-    stems = [_stem(name) for name in names]
+    stems, every = [_stem(name) for name in names], set(names)
     sizes = Counter(stem for stem in stems if "#" in stem)
-    family = [sizes[stem] >= FAMILY for stem in stems]
+    # pandas numbers all but the first of equal headings.
+    family = [
+        sizes[stem] >= FAMILY or f"{name}.{FAMILY}" in every
+        for name, stem in zip(names, stems, strict=True)
+    ]
     strangers = sum(not member and not role for member, role in zip(family, named, strict=True))
     return family if sum(family) > 2 * strangers else None
 
@@ -145,13 +169,13 @@ def _by_values(column: FloatArray, headed: bool) -> Role | None:
     """The role of a column whose values no signal would have."""
     if len(column) < (4 if headed else 6) or not (abs(column) < 1e30).all():
         return None
-    steps, whole = np.diff(column), (column == np.rint(column)).all()
+    steps = np.diff(column)
     if ramp(column) and (steps.all() or np.count_nonzero(steps) >= FAMILY):
         return Role.OTHER
     if len(column) < 12:
         return None
     run = run_length(column)
-    if whole and (_cycles(column) or (run and is_counter(column[::run]))):
+    if _cycles(column) or (run and run > 1 and _is_even(column[::run])):
         return Role.OTHER
     restarts = np.flatnonzero(steps < 0) + 1
     if len(restarts) and np.array_equal(column, np.resize(column[: restarts[0]], len(column))):
@@ -182,12 +206,19 @@ def is_counter(column: FloatArray) -> bool:
     )
 
 
+def _is_even(values: FloatArray) -> bool:
+    """Whether a few values are evenly spaced. Any two are, so those must count."""
+    with np.errstate(all="ignore"):
+        steps = np.diff(values)
+    return is_counter(values) or (len(steps) > 1 and np.allclose(steps, steps[0], 0.02, 0))
+
+
 def _cycles(column: FloatArray) -> bool:
-    """Whether values count up and start again, as the numbers of channels do."""
+    """Whether values step evenly and start again, as channels or a raster's positions do."""
     column = column[:: run_length(column) or 1]
     again = np.flatnonzero(column[1:] == column[0])
     cycle = column[: again[0] + 1] if len(again) else column[:0]
-    return is_counter(cycle) and np.array_equal(column, np.resize(cycle, len(column)))
+    return _is_even(cycle) and np.array_equal(column, np.resize(cycle, len(column)))
 
 
 def run_length(column: FloatArray) -> int | None:

@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from sparserx.flow.io.timing import Rate
 from sparserx.model.errors import InputError
 
-__all__ = ["IQ_NAMES", "Contents", "Lazy", "choose_variable", "listing", "shape_text"]
+__all__ = ["IQ_NAMES", "LARGEST", "Contents", "Lazy", "choose_variable", "listing", "shape_text"]
 
+LARGEST = 1e30
+"""No sample is as large. Scopes write 9.9e37 where they have none."""
 IQ_NAMES = [("r", "i"), ("re", "im"), ("real", "imag"), ("real", "imaginary"), ("i", "q")]
 """What fields and columns call the two parts of a complex sample."""
 

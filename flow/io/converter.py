@@ -3,8 +3,9 @@
 import numpy as np
 
 from sparserx.flow.io.files import naming
+from sparserx.flow.io.contents import LARGEST
 from sparserx.flow.io.options import CaptureOptions
-from sparserx.flow.io.traces import LARGEST, Traces
+from sparserx.flow.io.traces import Traces
 from sparserx.model.arrays import FloatArray, IntArray, join_parts, split_parts
 from sparserx.model.design.adc import Adc, Source
 from sparserx.model.design.arithmetic import limits, signed_bits

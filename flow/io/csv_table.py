@@ -97,7 +97,7 @@ def read_table(path: Path, layout: Layout | None = None) -> Contents:
         sheet = _within(sheet, *layout.columns)
     if _starts_with_times(sheet):
         sheet, notes["first row"] = sheet.with_heading(), "times or numbers of the columns"
-    names = sheet.names()
+    names = sheet.names() or _spanning_names(sheet)
     values = read_numbers(path, sheet.rows(), sheet.columns, sheet.delimiter)
     roles = [Role.SAMPLES] * values.shape[1] if layout.columns else column_roles(values, names)
     kept = [i for i, role in enumerate(roles) if role is Role.SAMPLES]
@@ -151,6 +151,15 @@ def read_table(path: Path, layout: Layout | None = None) -> Contents:
     )
 
 
+def _spanning_names(sheet: Sheet) -> list[str] | None:
+    """From a heading such as "id, gain, samples", whose last cell covers all the other columns."""
+    *labels, last = sheet.above[-1] if sheet.above else [""]
+    spans = re.fullmatch(r"(?i)(data|samples|values|signal|waveform)\W*", last)
+    if not (labels and spans and sheet.width - len(labels) >= FAMILY):
+        return None
+    return [labels[i] if i < len(labels) else f"sample {i}" for i in sheet.columns]
+
+
 def _within(sheet: Sheet, first: int, stop: int) -> Sheet:
     if not first < stop <= sheet.width:
         raise InputError(
@@ -190,7 +199,7 @@ def _check_roles(sheet: Sheet, kept: list[int], others: list[_Column]) -> None:
     for column in others:
         if column.role is Role.DOUBTFUL:
             raise InputError(
-                f"{column} of {sheet.path} only ever rises, but unevenly, so it may hold times; "
+                f"{column} of {sheet.path} only rises or stays, so it may hold times or labels; "
                 f"set columns to [{first}, {stop}] to leave it out, or to "
                 f"[{min(first, column.place)}, {max(stop, column.place + 1)}] to keep it"
             )
@@ -302,7 +311,7 @@ def _check_even(sheet: Sheet, others: list[_Column]) -> None:
         rounded = (steps >= 0).all() and (steps == 0).any()
         if column.role is Role.TRACE_LABELS and set(words(column.name)) & {"timestamp", "stamp"}:
             continue
-        if column.role is Role.TIMES and rounded:
+        if column.role is not Role.TRACE_LABELS and rounded:
             continue
         odd = int(np.nan_to_num(abs(steps - np.median(steps)), nan=np.inf).argmax()) + 1
         line = next(islice(sheet.rows(), odd, None))[0]

@@ -134,8 +134,9 @@ def read_sheet(path: Path, is_value: IsValue = looks_numeric, encoding: str | No
     columns, width = _value_columns(tail, is_value)
     if not columns:
         raise InputError(f"{path} holds no row of numbers")
-    # Where the body leaves its first column blank, text there is the name of a setting.
-    margin = columns[0] == 1 and not any(cells[0] for cells in tail[-3:] if cells)
+    # Where the body's first column is blank or holds dates, a word there names a setting.
+    firsts = [cells[0] for cells in tail[-3:] if len(cells) > 1]
+    margin = columns[0] == 1 and all(re.match(r"$|\d+[-/.:]\d", cell) for cell in firsts)
     start, above = _start(lines, delimiter, columns, is_value, margin)
     stop = _stop(lines, delimiter, is_value)
     if start >= stop:
@@ -224,7 +225,7 @@ def _start(
         cells = _cells(line[comment.end() :] if comment else line, delimiter)
         if not cells:
             continue
-        if not comment and not (margin and cells[0]):
+        if not comment and not (margin and cells[0][:1].isalpha()):
             if len(cells) > columns[-1] and all(is_value(cells[i]) for i in columns):
                 # Damaged rows stay in the body, to be refused and not dropped as headings.
                 return (damaged[0] if damaged else at), above[: len(above) - len(damaged)]
@@ -250,7 +251,9 @@ def _is_damaged_data(cells: list[str], columns: list[int], is_value: IsValue) ->
         return 2 * len(values) >= len(chosen) or all(map(spoilt, texts))
     if sum(map(str.isdigit, chosen[0])) > 2 * sum(map(str.isalpha, chosen[0])):
         return True
-    is_setting = len(set(values)) == 1 or cells[0].endswith((":", "="))
+    is_setting = len(set(values)) == 1 or bool(
+        re.fullmatch(r".*[:=]|[A-Z]\w+ [A-Z]\w+", cells[0][:60])
+    )
     return not is_setting and len(values) > len(texts)
 
 

@@ -9,17 +9,15 @@ from typing import Any
 import numpy as np
 
 from sparserx.flow.io.axes import find_time_axis
-from sparserx.flow.io.contents import Contents, Lazy, choose_variable
+from sparserx.flow.io.contents import LARGEST, Contents, Lazy, choose_variable
 from sparserx.flow.io.files import chunk_slices
 from sparserx.model.arrays import FloatArray, IntArray
 from sparserx.model.design.adc import Layout
 from sparserx.model.errors import InputError
 
-__all__ = ["LARGEST", "Traces", "find_traces"]
+__all__ = ["Traces", "find_traces"]
 
 _CHUNK_SAMPLES = 1 << 20
-LARGEST = 1e30
-"""No sample is as large. Scopes write 9.9e37 where they have none."""
 
 
 @dataclass(frozen=True)

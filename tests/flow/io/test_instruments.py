@@ -50,6 +50,10 @@ RECORDS = {
     "LabVIEW with too few decimals": ("Delta_X\t1.0E-8\nX_Value\tVoltage", "{t:.6f}\t{v:.6f}"),
     "Digilent": ("#Sample rate: 1e+08Hz\n#Samples: 3840\n\nIndex,Channel 1 (V)", "{n},{v:.3f}"),
     "settings on the right": ("", "{t:.9f},{v:.3f},,{tek}"),
+    "LabVIEW waveform": (
+        "waveform\t[0]\nt0\t1/2/2026  10:00:00\ndelta t\t1.0E-8\n\ntime\tY[0]",
+        "1/2/2026  10:00:00.{n:08}\t{v:.6E}",
+    ),
     "coarse times": ("X,CH1", "{late:.3e},{v:.3f}"),
     "NumPy": ("# t_us volts", "{us:.18e} {v:.18e}"),
     "aligned": ("  Time (ns)    Signal (V)", "  {ns:9.1f}  {v:9.3f}"),
@@ -164,6 +168,24 @@ def test_headings_that_the_samples_contradict_are_asked_about(codes, read_text):
     with pytest.raises(InputError, match="set time_axis"):
         read_text(text)
     assert_array_equal(read_text(text, time_axis=0)[0], codes)
+
+
+@pytest.mark.parametrize("times", ["{t:.1e}", "{late:.5f}", "{late:.2f}"])
+def test_times_with_hardly_any_digits_are_no_channel(times, codes, read_text):
+    assert_array_equal(read_text(record(codes, "", times + ",{v:.3f}"), period=96)[0], codes)
+
+
+@pytest.mark.parametrize(
+    ("heading", "labels"),
+    [
+        ([], lambda n: [n // 4 * 0.5, n % 4 * 0.5]),
+        ([], lambda n: [7, n]),
+        ([["id", "gain", "samples..."]], lambda n: [n * n % 17, n * n % 5]),
+    ],
+)
+def test_labels_without_a_full_heading(heading, labels, codes, read_text):
+    rows = heading + [[*labels(n), *trace] for n, trace in enumerate(codes)]
+    assert_array_equal(read_text("\n".join(",".join(map(str, row)) for row in rows))[0], codes)
 
 
 def test_a_column_that_may_be_times_is_asked_about(codes, read_text):
