@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sparserx.flow.io.files import naming
 from sparserx.flow.io.contents import LARGEST
+from sparserx.flow.io.files import naming
 from sparserx.flow.io.options import CaptureOptions
 from sparserx.flow.io.traces import Traces
 from sparserx.model.arrays import FloatArray, IntArray, join_parts, split_parts
