@@ -10,6 +10,7 @@ from sparserx.flow.export.folder import Build
 from sparserx.model.design import Design
 from sparserx.model.errors import InputError
 from sparserx.sim.toolchain import find_tool
+from tests.coded import random_coded
 from tests.untrained import random_design, with_taps
 
 RECEIVER = {"samples": 6, "outputs": 3, "form": "G"}
@@ -50,15 +51,23 @@ def test_the_same_design_gives_the_same_bytes_in_any_folder(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("sizes", "options"),
+    ("design", "options"),
     [
-        (RECEIVER, {"channels": 2, "reloadable": True, "trigger": True}),
-        (RECEIVER | {"form": "Q", "parts": 2, "tap_bits": 1}, {"sparse_output": True, "fold": 2}),
-        ({"samples": 70, "outputs": 20, "tap_bits": 1}, {}),
+        (random_design(**RECEIVER), {"channels": 2, "reloadable": True, "trigger": True}),
+        (
+            random_design(**RECEIVER | {"form": "Q", "parts": 2, "tap_bits": 1}),
+            {"sparse_output": True, "fold": 2},
+        ),
+        (random_design(samples=70, outputs=20, tap_bits=1), {}),
+        (random_coded(stride=1, parts=2, lags=2, baseline=(8, -1, 6)), {"trigger": True}),
+        (
+            random_coded(stride=1, lags=2, most_bytes=16, levels=2),
+            {"channels": 2, "reloadable": True, "fold": 4},
+        ),
     ],
 )
-def test_it_passes_its_plain_bench_and_verilators_lint(tmp_path, sizes, options):
-    verilog(random_design(**sizes), tmp_path, **options)
+def test_it_passes_its_plain_bench_and_verilators_lint(tmp_path, design, options):
+    verilog(design, tmp_path, **options)
     assert run_plain_bench(tmp_path, "probe").startswith("PASS")
     lint = call("verilator", tmp_path, "verilator", "--lint-only", "-Wall", "probe.vlt", "probe.v")
     assert "%Warning" not in lint
