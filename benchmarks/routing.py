@@ -19,18 +19,18 @@ def checked(folder, frames):
     return result
 
 
-def routed(folder, target, clock_mhz):
+def routed(folder, target, clock_mhz, seeds=SEEDS):
     """The median of the seeds, and its columns in a table."""
-    result = synth(folder, target=target, clock_mhz=clock_mhz, seeds=SEEDS)
+    result = synth(folder, target=target, clock_mhz=clock_mhz, seeds=seeds)
     assert result.fmax_mhz, result.failure
-    seeds = ", ".join(f"{clock:.0f}" for clock in result.fmax_by_seed)
+    each = ", ".join(f"{clock:.0f}" for clock in result.fmax_by_seed)
     return result, {
         "Part": target,
         "LUTs": f"{result.luts:,}",
         "Flip-flops": f"{result.flip_flops:,}",
         "Multipliers": result.dsps,
         "Block RAMs": result.brams,
-        "MHz (each seed)": f"{result.fmax_mhz:.1f} ({seeds})",
+        "MHz (each seed)": f"{result.fmax_mhz:.1f} ({each})",
     }
 
 

@@ -168,7 +168,7 @@ def test_no_pulse_is_lost_or_late_at_the_stated_interval(tmp_path, sizes, option
         assert plan.blocks[0].fold == 2 * plan.codes
 
 
-@pytest.mark.parametrize("sizes", [{}, {"most_bytes": 90, "levels": 4}])
+@pytest.mark.parametrize("sizes", [{}, {"most_bytes": 110, "levels": 2}])
 def test_a_sink_that_fills_the_queue_loses_nothing(tmp_path, sizes):
     design = plain_design(**sizes)
     verilog(design, tmp_path)
