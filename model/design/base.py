@@ -67,5 +67,9 @@ def _read_integers(value: Any) -> IntArray:
     return array
 
 
+def _write_integers(array: IntArray) -> Any:
+    return array.tolist()
+
+
 Floats = Annotated[FloatArray, PlainValidator(_read_floats), PlainSerializer(_write_floats)]
-Integers = Annotated[IntArray, PlainValidator(_read_integers), PlainSerializer(np.ndarray.tolist)]
+Integers = Annotated[IntArray, PlainValidator(_read_integers), PlainSerializer(_write_integers)]
