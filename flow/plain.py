@@ -2,10 +2,13 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Mapping
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
+_WORD_START = r"(?<![^\s('\"=])"
 _CAPITALS = {"adc": "ADC", "db": "dB", "hz": "Hz", "mhz": "MHz"} | {
     f"{unit}s": f"{unit.upper()}s" for unit in ["lut", "dsp", "bram"]
 }
@@ -56,3 +59,25 @@ def columns(rows: list[dict[str, Any]]) -> list[str]:
     """The names that have a value in some row, in the rows' own order."""
     names = dict.fromkeys(name for row in rows for name in row)
     return [name for name in names if any(row.get(name) is not None for row in rows)]
+
+
+def from_folder(value: Any, folder: Path) -> Any:
+    """A plain value for a file in `folder`: each absolute path in its text starts from there.
+
+    >>> from_folder(["see /a/b/rtl/x.log", "/a/scan.npy is 1/2"], Path("/a/b"))
+    ['see rtl/x.log', '../scan.npy is 1/2']
+    """
+    if isinstance(value, dict):
+        return {key: from_folder(item, folder) for key, item in value.items()}
+    if isinstance(value, list):
+        return [from_folder(item, folder) for item in value]
+    if not isinstance(value, str) or "/" not in value:
+        return value
+    for start in folder.absolute(), folder.resolve():
+        for up, place in enumerate([start, *start.parents][:-1]):
+            value = re.sub(_WORD_START + re.escape(f"{place}/"), "../" * up, value)
+    # What is left shares only the root. Other text may start with a slash too, as in HDF5.
+    root = "../" * len(folder.resolve().parents)
+    return re.sub(
+        _WORD_START + r"/(\w+)(?=/)", lambda m: root + m[1] if Path(m[0]).is_dir() else m[0], value
+    )

@@ -65,6 +65,8 @@ class Plan:
             raise InputError("--sparse-output needs a core and one channel; leave it out")
         if options.sample_rate and not options.clock_mhz:
             raise InputError("--sample-rate sets the fold from the clock; add --clock-mhz")
+        if options.trigger and gate_start(design) >> SKIP_BITS:
+            raise InputError(f"adc.gate must open within {2**SKIP_BITS} samples of the trigger")
         self.name = options.name or module_name(design.name)
         self.design, self.options = design, options.replace(name=self.name, block=block)
         self.blocks = self._size(chains[block], options.multipliers)

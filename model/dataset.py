@@ -50,9 +50,10 @@ class Frames:
         count: int,
         seed: int,
         stream: int = _TEST_STREAM,
+        chunk: int = 0,
     ) -> Self:
-        """Fresh frames of the signal at the ADC's input."""
-        analogue, echoes = truth.draw(count, np.random.default_rng([seed, stream]))
+        """Fresh frames of the signal at the ADC's input. Each `chunk` of a seed has others."""
+        analogue, echoes = truth.draw(count, np.random.default_rng([seed, stream, chunk]))
         return cls(saturate(to_codes(analogue, offset), adc.bits), echoes, "simulated frames")
 
     def spread(self, most: int) -> IntArray:

@@ -45,7 +45,7 @@ def run(
     result = with_progress(
         sparserx.run, spec, output, overrides or (), frames=frames, synth_target=synth
     )
-    summary = summarise(result.comparison.trial.design)
+    summary = summarise(result.comparison.design)
     fields = {
         "design": summary if as_json else _for_reading(summary),
         "compare": result.comparison,
@@ -106,10 +106,11 @@ def design(
 ) -> None:
     """Choose the kind of design, train it, and give the verdict on it."""
     from sparserx.flow.io.files import check_output
+    from sparserx.flow.spec import spec_files
     from sparserx.flow.summary import summarise
 
     checked = sparserx.load_spec(spec, overrides or ())
-    check_output(output, Path(spec), *checked.files)
+    check_output(output, *spec_files(spec, checked))
     made = with_progress(sparserx.design, checked)
     made.save(output)
     summary = summarise(made) | {"design": output}
@@ -176,13 +177,14 @@ def sweep(
 ) -> None:
     """Draw trade-off curves, or find the shortest words."""
     from sparserx.flow.io.files import check_output
+    from sparserx.flow.spec import spec_files
     from sparserx.flow.sweep.points import parse_axis
 
     if error_db is not None or loss_db is not None:
         if vary or scheduler or synth:
             raise InputError("the search for short words takes no --vary, --scheduler or --synth")
-        inputs = sparserx.load_spec(spec, overrides or ()).files
-        check_output(path := output / "design.json", Path(spec), *inputs)
+        inputs = spec_files(spec, sparserx.load_spec(spec, overrides or ()))
+        check_output(path := output / "design.json", *inputs)
         found = with_progress(
             sparserx.shorten_words, spec, overrides or (), error_db=error_db, loss_db=loss_db
         )

@@ -9,8 +9,8 @@ from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
 from sparserx import __version__
-from sparserx.flow.io.files import write_text
-from sparserx.flow.plain import columns, label, plain, readable
+from sparserx.flow.io.files import check_output, write_text
+from sparserx.flow.plain import columns, from_folder, label, plain, readable
 from sparserx.flow.report import coded, plots
 from sparserx.flow.steps.compare import Comparison
 from sparserx.flow.summary import summarise
@@ -22,7 +22,7 @@ if TYPE_CHECKING:  # These load Amaranth and cocotb, which a report of `compare`
     from sparserx.flow.steps.cosim import CosimResult
     from sparserx.flow.synth import SynthResult
 
-__all__ = ["report", "write_page"]
+__all__ = ["page_text", "report", "report_text"]
 
 
 def report(
@@ -37,18 +37,33 @@ def report(
 
     For example, `report(compare(design), "report.html", cosim=cosim("rtl"))`.
     """
-    design = comparison.trial.design
+    path = Path(path)
+    check_output(path, *comparison.files, *([export.verilog] if export else []))
+    write_text(path, report_text(comparison, path.parent, export, cosim, synth))
+
+
+def report_text(
+    comparison: Comparison,
+    folder: Path,
+    export: "Export | None",
+    cosim: "CosimResult | None",
+    synth: "SynthResult | None",
+) -> str:
+    """The report's HTML. It names other files from `folder`, where it is to be saved."""
+    design = comparison.design
     verdict, is_coded = Provenance.of(design).verdict, design.kind == "coded"
-    write_page(
-        Path(path),
+    facts = {
+        "design": summarise(design),
+        "comparison": comparison,
+        "export": export,
+        "cosim": cosim,
+        "synth": synth,
+        "cosim_failure": cosim and cosim.failure,
+        "synth_failure": synth and synth.failure,
+    }
+    return page_text(
         "report.html",
-        design=plain(summarise(design)),
-        comparison=plain(comparison),
-        export=plain(export),
-        cosim=plain(cosim),
-        synth=plain(synth),
-        cosim_failure=cosim and cosim.failure,
-        synth_failure=synth and synth.failure,
+        **from_folder(plain(facts), folder),
         success_db=SUCCESS_DB,
         success_share=SUCCESS_SHARE,
         verdict_plot=verdict and plots.verdict(verdict),
@@ -65,7 +80,7 @@ def _inline(figure: Figure) -> str:
     return f"data:image/png;base64,{b64encode(picture.getvalue()).decode()}"
 
 
-def write_page(path: Path, template: str, **fields: Any) -> None:
+def page_text(template: str, **fields: Any) -> str:
     """Fill a template. Text is escaped and pictures are inlined, so it needs no other file."""
     pages = Environment(
         loader=PackageLoader("sparserx.flow.report"),
@@ -74,4 +89,4 @@ def write_page(path: Path, template: str, **fields: Any) -> None:
         lstrip_blocks=True,
     )
     pages.filters |= {"columns": columns, "inline": _inline, "label": label, "readable": readable}
-    write_text(path, pages.get_template(template).render(version=__version__, **fields))
+    return pages.get_template(template).render(version=__version__, **fields)

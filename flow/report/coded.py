@@ -42,7 +42,7 @@ def bank(design: Design) -> Figure:
 
 def codes(comparison: Comparison) -> Figure:
     """The lengths of the frames' codes, each frame's step, and its error against its length."""
-    trial = comparison.trial
+    trial = comparison.sample.trial
     codec, bits = trial.design.require_codec(), trial.wire_bits()
     figure, (left, middle, right) = panels(1, 3)
     width = 8 * max(int(np.ptp(bits)) // 320, 1)
@@ -60,7 +60,7 @@ def codes(comparison: Comparison) -> Figure:
     middle.set(title=title, xlabel="frame", ylabel="ADC codes")
     middle.set_ylim(0, 1.15 * used[np.isfinite(used)].max(initial=0.1))
 
-    errors = frame_errors(trial.pair(comparison.decoded["host"]))
+    errors = frame_errors(trial.pair(comparison.sample.decoded["host"]))
     right.plot(bits, errors, ".", color=COLOURS["host"], markersize=3, alpha=0.6)
     right.set(title="Error against length", xlabel="bits", ylabel="error, dB")
     return figure

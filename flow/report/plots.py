@@ -124,9 +124,9 @@ def frame_errors(pair: tuple[FloatArray, FloatArray]) -> FloatArray:
 
 def echoes(comparison: Comparison) -> Figure:
     """The median frame and the worst, by the error of the core where there is one."""
-    trial = comparison.trial
-    names = [name for name in _MARKERS if name in comparison.decoded]
-    pairs = {name: trial.pair(comparison.decoded[name]) for name in names}
+    trial = comparison.sample.trial
+    names = [name for name in _MARKERS if name in comparison.sample.decoded]
+    pairs = {name: trial.pair(comparison.sample.decoded[name]) for name in names}
     by_frame = frame_errors(pairs[names[0]])
     ranked = np.argsort(by_frame)[: max(np.isfinite(by_frame).sum(), 1)]
     figure, axes = panels(2, 2)
@@ -140,7 +140,7 @@ def echoes(comparison: Comparison) -> Figure:
             left.plot(
                 pairs[names[0]][1][frame].real, color=COLOURS[names[0]], lw=0.8, label=names[0]
             )
-            found = {name: comparison.decoded[name].echoes[frame] for name in names}
+            found = {name: comparison.sample.decoded[name].echoes[frame] for name in names}
             if trial.design.kind == "coded":
                 _loss(right, (trace - pairs["host"][1][frame]).real, left)
             else:
@@ -189,9 +189,9 @@ def _stems(axis: Axes, truth: FloatArray | None, found: dict[str, FloatArray]) -
 
 def errors(comparison: Comparison) -> Figure:
     """How the error is spread over frames, how it falls, and the core's against the float's."""
-    trial = comparison.trial
+    trial = comparison.sample.trial
     figure, axes = panels(1, 3 if trial.design.core else 1)
-    found = {n: frame_errors(trial.pair(d)) for n, d in comparison.decoded.items()}
+    found = {n: frame_errors(trial.pair(d)) for n, d in comparison.sample.decoded.items()}
     for name, values in found.items():
         ranked = np.sort(values[np.isfinite(values)])
         worse = np.arange(len(ranked), 0, -1) / len(ranked)
@@ -200,7 +200,10 @@ def errors(comparison: Comparison) -> Figure:
         axes[0].axvline(SUCCESS_DB, color=COLOURS["truth"], linestyle=":")
     axes[0].set(title="Spread over frames", xlabel="error, dB", ylabel="share of frames this bad")
     axes[0].legend(fontsize="small")
-    if trial.design.core and (iterations := comparison.decoded["core"].iterations) is not None:
+    if (
+        trial.design.core
+        and (iterations := comparison.sample.decoded["core"].iterations) is not None
+    ):
         _by_iteration(axes[1], trial, iterations)
         axes[2].plot(found["float"], found["core"], ".", color=COLOURS["core"], ms=3, alpha=0.5)
         axes[2].axline(

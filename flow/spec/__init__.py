@@ -1,5 +1,6 @@
 """The spec: what the user asks for. Its sections are the options of the steps that read them."""
 
+import os
 import unicodedata
 from collections.abc import Iterable, Mapping
 from datetime import date
@@ -23,7 +24,7 @@ from sparserx.model.design.faults import explained
 from sparserx.model.errors import InputError
 from sparserx.model.learning.pulse import SignalOptions
 
-__all__ = ["KEYS", "SECTIONS", "Overrides", "Spec", "SpecLike", "load_spec"]
+__all__ = ["KEYS", "SECTIONS", "Overrides", "Spec", "SpecLike", "load_spec", "spec_files"]
 
 Overrides = Iterable[str] | Mapping[str, Any]
 """`["compression.outputs=23"]`, or `{"compression.outputs": 23}`."""
@@ -143,18 +144,31 @@ def load_spec(spec: SpecLike = "sharp", overrides: Overrides = ()) -> Spec:
     23
     """
     if isinstance(spec, Spec):
-        return spec.override(overrides)
+        paths = dict(_settings(spec.model_dump(exclude_unset=True), _PATHS))
+        return spec.override(paths).override(overrides)
     path = Path(spec)
     if str(spec) in CASES:
         tables: Tables = {"simulate": {"case": str(spec)}}
     elif path.is_file():
         tables = read_toml(path)
-        tables = _overridden(tables, dict(_settings(tables, _PATHS)), path.parent)
+        tables = _overridden(tables, dict(_settings(tables, _PATHS)), path.parent.resolve())
     else:
         nearest = get_close_matches(str(spec), CASES, 1)
         fix = f"did you mean {nearest[0]}?" if nearest else f"the cases are {', '.join(CASES)}"
         raise InputError(f"{spec} is neither a spec file nor a standard case; {fix}")
     return _checked(_overridden({"name": path.stem} | tables, overrides), str(spec))
+
+
+def spec_files(source: SpecLike, spec: Spec) -> list[Path]:
+    """The inputs of a `spec` that was loaded from `source`: its own file, and those it names."""
+    own = [] if isinstance(source, Spec) or source in CASES else [Path(source)]
+    return [*own, *spec.files]
+
+
+def _whole(path: Path) -> Path:
+    """An absolute path. A link keeps its name, so a project whose data are linked in can move."""
+    plain = Path(os.path.normpath(path.absolute()))
+    return plain if plain.resolve() == path.resolve() else path.resolve()
 
 
 def _settings(tables: Tables, only: list[str] | None = None) -> Iterable[tuple[str, Any]]:
@@ -181,7 +195,7 @@ def _overridden(tables: Tables, overrides: Overrides, folder: Path = Path()) -> 
                     "write a Windows path in single quotes, or with forward slashes"
                 )
             path = Path(value).expanduser()
-            value = (locate(path, folder) if key == "capture.path" else folder / path).resolve()
+            value = _whole(locate(path, folder) if key == "capture.path" else folder / path)
         tables = assign(tables, key, value)
     return tables
 

@@ -1,28 +1,32 @@
 """The `compare` step: fixed against float, and what each stage of the receiver loses."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from sparserx.flow.frames import unseen_frames
+from sparserx.flow.frames import chunk_sizes, unseen_chunks
+from sparserx.flow.io.codes import CodeReader
 from sparserx.flow.plain import plain
 from sparserx.flow.steps.compress import open_capture
+from sparserx.flow.tally import Sample, Tally
 from sparserx.model import link
-from sparserx.model.arrays import FloatArray
+from sparserx.model.arrays import FloatArray, IntArray
 from sparserx.model.dataset import Frames
 from sparserx.model.decoders import Decoded, make_decoder
 from sparserx.model.design import Design, Problem
-from sparserx.model.design.arithmetic import limits
 from sparserx.model.errors import InputError
 from sparserx.model.goal import DecoderScore, Trial
 from sparserx.model.progress import Progress, silent
-from sparserx.model.scores import error_db
 
 TEST_FRAMES = 2000
-MAX_TEST_WORDS = 10**8
-"""Scoring keeps every frame's echoes, so that one shift and scale can serve them all."""
+MAX_TEST_FRAMES = 10**7
+_CHUNK_WORDS = 10**6
+"""A chunk holds about this many samples, and never fewer frames than `TEST_FRAMES`."""
+_TASK = "Comparing fixed with float"
 _STAGE_TRACES = 64
 """Measured traces are slow to decode and err alike, so this many show the stages' losses."""
 
@@ -53,8 +57,31 @@ class Comparison:
     saturated_frames: dict[str, int]
     echo_scores: list[dict[str, Any]]
     """For measured traces: each decoder's echoes against those of the full-rate trace."""
-    trial: Trial = field(repr=False)
-    decoded: dict[str, Decoded] = field(repr=False)
+    sample: Sample = field(repr=False)
+    """One chunk's worth of the frames, from all over, for the stages and the plots."""
+    files: list[Path] = field(repr=False)
+    """Those that were read."""
+    _chunks: Callable[[], Iterator[Frames]] = field(repr=False)
+
+    @property
+    def design(self) -> Design:
+        return self.sample.trial.design
+
+    @cached_property
+    def _whole(self) -> Sample:
+        if len(self.sample.trial.frames.codes) == self.frames:
+            return self.sample
+        return Sample.join([_decoded(Trial(self.design, frames)) for frames in self._chunks()])
+
+    @property
+    def trial(self) -> Trial:
+        """All the frames. More than one chunk's are not kept, so they are then made again."""
+        return self._whole.trial
+
+    @property
+    def decoded(self) -> dict[str, Decoded]:
+        """Each decoder's answer to all the frames, made again in the same way."""
+        return self._whole.decoded
 
     def __getitem__(self, decoder: str) -> DecoderScore:
         """The score of "core", "float" or "host"."""
@@ -75,49 +102,58 @@ def compare(
     or the first traces of another `capture`. For example, `compare(design)["core"].pooled_db` is
     the core's error, and `.decoded["core"].echoes` its (frames, positions) echoes.
     """
-    most = MAX_TEST_WORDS // max(design.signal.samples, design.signal.positions)
-    if not 1 <= frames <= most or seed < 0:
-        raise InputError(f"compare takes 1 to {most} frames of this design, and a seed from 0")
+    if not 1 <= frames <= MAX_TEST_FRAMES or seed < 0:
+        raise InputError(f"compare takes 1 to {MAX_TEST_FRAMES} frames, and a seed from 0")
+    signal, files = design.signal, design.files
+    size = max(_CHUNK_WORDS // max(signal.samples, signal.positions), TEST_FRAMES)
     if capture is None:
-        trial = Trial(design, unseen_frames(design, frames, seed))
+        frames, chunks = unseen_chunks(design, frames, size, seed)
     else:
-        trial = Trial(design, _first_traces(design, Path(capture), frames))
-    names, decoded = trial.decoders, {}
-    for done, name in enumerate(names):
-        progress("Comparing fixed with float", done, len(names) + 1)
-        decoded[name] = trial.decode(name)
-    scores = {name: trial.score(name, answer) for name, answer in decoded.items()}
-    progress("Comparing fixed with float", len(names), len(names) + 1)
-    rows = trial.frames.spread(_STAGE_TRACES if design.signal.measured else frames)
-    few = Trial(design, trial.frames.take(rows))
-    stages = _stages(few, {name: answer.take(rows) for name, answer in decoded.items()})
-    progress("Comparing fixed with float", len(names) + 1, len(names) + 1)
-    gap = float(error_db(decoded["float"].echoes, decoded["core"].echoes)) if design.core else None
-    lengths = list(map(len, link.pack(design, trial.sent).values))
+        reader = open_capture(design, Path(capture))
+        frames, files = min(frames, reader.frames), [*files, Path(capture).absolute()]
+        chunks = partial(_first_traces, reader, chunk_sizes(frames, size), Path(capture).name)
+    rounds, tally, kept = len(chunk_sizes(frames, size)), Tally(), []
+    progress(_TASK, 0, rounds + 1)
+    for some in chunks():
+        chunk = _decoded(Trial(design, some))
+        tally.add(chunk)
+        kept.append(chunk.spread(-(-size // rounds)))
+        progress(_TASK, len(kept), rounds + 1)
+    sample = Sample.join(kept)
+    few = sample.spread(_STAGE_TRACES) if signal.measured else sample
+    stages = _stages(few.trial, few.decoded)
+    progress(_TASK, rounds + 1, rounds + 1)
     return Comparison(
-        len(trial.frames.codes),
-        trial.frames.source,
-        "waveform" if trial.frames.echoes is None else "echoes",
-        8 * float(np.mean(lengths)),
-        8 * max(lengths),
-        gap,
-        list(scores.values()),
-        len(rows),
+        tally.frames,
+        sample.trial.frames.source,
+        "waveform" if sample.trial.frames.echoes is None else "echoes",
+        tally.bits / tally.frames,
+        tally.longest_bits,
+        tally.fixed_against_float_db,
+        tally.scores,
+        len(few.trial.frames.codes),
         stages,
-        _saturations(trial, scores),
-        _echo_scores(trial, decoded),
-        trial,
-        decoded,
+        dict(tally.saturated),
+        _echo_scores(sample.trial, sample.decoded),
+        sample,
+        files,
+        chunks,
     )
 
 
-def _first_traces(design: Design, path: Path, count: int) -> Frames:
-    chunks = []
-    for chunk in open_capture(design, path).chunks():
-        chunks.append(chunk)
-        if sum(map(len, chunks)) >= count:
-            break
-    return Frames(np.concatenate(chunks)[:count], None, f"traces of {path.name}")
+def _decoded(trial: Trial) -> Sample:
+    return Sample(trial, {name: trial.decode(name) for name in trial.decoders})
+
+
+def _first_traces(reader: CodeReader, sizes: list[int], name: str) -> Iterator[Frames]:
+    pieces = reader.chunks()
+    held: list[IntArray] = []
+    for size in sizes:
+        while sum(map(len, held)) < size:
+            held.append(next(pieces))
+        codes = np.concatenate(held)
+        held = [codes[size:]]
+        yield Frames(codes[:size], None, f"traces of {name}")
 
 
 def _stages(trial: Trial, decoded: dict[str, Decoded]) -> list[StageLoss]:
@@ -163,16 +199,6 @@ def _unrounded_db(trial: Trial, compression: FloatArray | None) -> float:
     problem = Problem.of(trial.design.signal, compression, rounded=False)
     z = trial.traces if compression is None else trial.traces @ compression.T
     return trial.score("host", make_decoder(trial.design, problem=problem).solve(z)).pooled_db
-
-
-def _saturations(trial: Trial, scores: dict[str, DecoderScore]) -> dict[str, int]:
-    design, codes = trial.design, trial.frames.codes
-    counts = {"adc": int(np.isin(codes, limits(design.adc.bits)).any(axis=(1, 2)).sum())}
-    if design.front_end is not None:
-        counts["front_end"] = int(np.count_nonzero(trial.sent.status))
-    if design.core is not None:
-        counts["core"] = scores["core"].saturated
-    return counts
 
 
 def _echo_scores(trial: Trial, decoded: dict[str, Decoded]) -> list[dict[str, Any]]:

@@ -125,7 +125,7 @@ def recover_file(
     """
     named = {"echoes": output, "waveform": waveform, "flags": flags, "steps": steps}
     paths = {kind: Path(path) for kind, path in named.items() if path is not None}
-    _check_outputs(paths, Path(words))
+    _check_outputs(paths, Path(words), *design.files)
     dumped = {"channels": channels, "radix": radix, "signal": signal, "beat_bytes": beat_bytes}
     reader, decode = _open(design, Path(words), decoder, stream, dumped)
     frames, flagged = 0, Counter[str]()
@@ -148,7 +148,7 @@ def _decoded(decode: Callable[[IntArray], Decoded], words: IntArray, status: Int
     return replace(decoded, status=decoded.status | status)
 
 
-def _check_outputs(paths: dict[str, Path], words: Path) -> None:
+def _check_outputs(paths: dict[str, Path], *inputs: Path) -> None:
     if not paths:
         raise InputError("name something to write: -o for the echoes, or --waveform")
     if len({path.resolve() for path in paths.values()}) < len(paths):
@@ -157,7 +157,7 @@ def _check_outputs(paths: dict[str, Path], words: Path) -> None:
         endings = [".npy", ".csv"] if kind == "echoes" else [".npy"]
         if path.suffix.lower() not in endings:
             raise InputError(f"cannot write the {kind} to {path}; end it in {' or '.join(endings)}")
-        check_output(path, words)
+        check_output(path, *inputs)
 
 
 def _open(

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from sparserx.flow.export import Export, verilog
 from sparserx.flow.export.folder import DESIGN, Build, FolderUpdate
 from sparserx.flow.io.files import check_output
 from sparserx.flow.io.written import Written
-from sparserx.flow.spec import Overrides, Spec, SpecLike, load_spec
+from sparserx.flow.spec import Overrides, SpecLike, load_spec, spec_files
 from sparserx.flow.steps.compare import Comparison, compare
 from sparserx.flow.steps.cosim import CosimResult, cosim
 from sparserx.flow.steps.design import design
@@ -51,10 +50,9 @@ def run(
 
     For example, `run("sharp", "out").failure` is `None` if the Verilog equals the model.
     """
-    inputs = [] if isinstance(spec, Spec) else [Path(spec)]
-    spec, folder = load_spec(spec, overrides), Path(folder)
+    source, spec, folder = spec, load_spec(spec, overrides), Path(folder)
     design_path, report_path, rtl = folder / "design.json", folder / "report.html", folder / "rtl"
-    inputs, written = [*inputs, *spec.files], Written(rtl)
+    inputs, written = spec_files(source, spec), Written(rtl)
     check_output(rtl / DESIGN, *inputs)
     for path in design_path, report_path:
         written.check(path, *inputs)
@@ -84,16 +82,10 @@ def run(
 
 
 def _page(result: RunResult, progress: Progress) -> str:
-    from sparserx.flow.report import report
+    from sparserx.flow.report import report_text
 
     progress("Drawing the report", 0, 1)
-    with scratch_folder() as scratch:
-        path = scratch / result.report.name
-        steps: dict[str, Any] = {
-            "export": result.export,
-            "cosim": result.cosim,
-            "synth": result.synth,
-        }
-        report(result.comparison, path, **steps)
-        progress("Drawing the report", 1, 1)
-        return path.read_text(encoding="utf-8")
+    steps = result.export, result.cosim, result.synth
+    page = report_text(result.comparison, result.report.parent, *steps)
+    progress("Drawing the report", 1, 1)
+    return page

@@ -3,19 +3,18 @@
 A point carries all that it needs, so workers share no folder.
 """
 
+import json
 import math
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from itertools import product
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from sparserx import __version__
 from sparserx.flow.export import verilog
 from sparserx.flow.export.hardware import typical_cycles
 from sparserx.flow.spec import KEYS, Spec
@@ -24,15 +23,17 @@ from sparserx.flow.steps.design import compression_of, gather, requantise, reque
 from sparserx.flow.synth import synth
 from sparserx.hdl.options import HardwareOptions
 from sparserx.hdl.plan import Plan
-from sparserx.model.dataset import Dataset, fingerprint
+from sparserx.model.atomic import scratch_folder
+from sparserx.model.dataset import Dataset
 from sparserx.model.design import Design
+from sparserx.model.design.base import Record
 from sparserx.model.design.faults import unknown_key
 from sparserx.model.errors import InputError
 from sparserx.model.goal import Trial
 from sparserx.model.progress import Progress
 from sparserx.model.scores import error_db, signal_power
 from sparserx.model.status import Status
-from sparserx.sim.cache import digest
+from sparserx.sim.cache import code_digest, digest
 
 Axes = Mapping[str, Sequence[Any]]
 """The values to try for each spec key."""
@@ -62,15 +63,23 @@ class Point:
     data: Dataset
 
     def key(self, spec: Spec, *more: object) -> str:
-        """Changes with the release, the spec and the data, so that no stale result is reused."""
-        data = self.data
-        held_out = "" if data.held_out is None else fingerprint(data.held_out)
-        spec_text = spec.model_dump_json(exclude={"sweep"})
-        if (request := request_of(spec)).is_open:
-            # A key that is set to its default leaves the designer less to choose.
-            spec_text += repr([request.kinds, *sorted(spec.compression.model_fields_set)])
-        signal = data.signal.model_dump_json()
-        return digest(__version__, spec_text, signal, data.frames.tobytes(), held_out, repr(more))
+        """Changes with the code, the spec and the data, so that no stale result is reused.
+
+        The spec's files count by what they hold, and not by where they are.
+        """
+        # A key that is set to its default leaves the designer less to choose.
+        settings = spec.model_dump(exclude={"sweep"}, exclude_unset=True)
+        text = json.dumps(settings, sort_keys=True, default=lambda path: path.name)
+        return digest(code_digest(), text, self._data_digest, repr(more))
+
+    @cached_property
+    def _data_digest(self) -> str:
+        def contents(value: Any) -> str | bytes:
+            if isinstance(value, np.ndarray):
+                return digest(repr((value.shape, value.dtype)), value.tobytes())
+            return value.model_dump_json() if isinstance(value, Record) else repr(value)
+
+        return digest(*(contents(getattr(self.data, field.name)) for field in fields(self.data)))
 
 
 def parse_axis(text: str) -> tuple[str, list[Any]]:
@@ -197,11 +206,11 @@ def _costs(design: Design, options: HardwareOptions, target: str | None) -> dict
         "cycles_per_frame": cycles,
     }
     if target is not None:
-        with TemporaryDirectory() as folder:
+        with scratch_folder() as folder:
             verilog(design, folder, options)
-            routed = synth(Path(folder), target=target)
+            routed = synth(folder, target=target)
         row |= {name: getattr(routed, name) for name in ["luts", "flip_flops", "dsps", "brams"]}
         if routed.failure:
-            return row | {"failure": routed.failure}
+            return row | {"failure": routed.failure.partition("; see ")[0]}
         clock_mhz = routed.fmax_mhz or clock_mhz
     return row | {"clock_mhz": clock_mhz, "frames_per_second": round(clock_mhz * 1e6 / cycles)}

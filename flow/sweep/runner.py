@@ -1,6 +1,5 @@
 """The `sweep` step: trains and scores every point, and keeps each one as it finishes."""
 
-import json
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
@@ -9,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sparserx.flow.io.files import check_output, write_text
+from sparserx.flow.io.files import check_output
 from sparserx.flow.plain import plain
-from sparserx.flow.spec import Overrides, SpecLike, load_spec
+from sparserx.flow.spec import Overrides, SpecLike, load_spec, spec_files
 from sparserx.flow.sweep.points import (
     Axes,
     Planner,
@@ -22,6 +21,7 @@ from sparserx.flow.sweep.points import (
     train_point,
 )
 from sparserx.flow.sweep.pool import Submit, workers
+from sparserx.flow.sweep.store import Store
 from sparserx.flow.sweep.table import Row, mark_front, write_tables
 from sparserx.flow.synth.targets import TARGETS, choose
 from sparserx.model.design import Design
@@ -68,14 +68,14 @@ def sweep(
         scheduler: the address of a Dask scheduler, whose workers run the points instead.
     """
     base, folder = load_spec(spec, overrides), Path(folder)
-    check_output(folder / "sweep.csv")
+    _check_outputs(folder, spec_files(spec, base))
     if frames < 1 or (jobs is not None and jobs < 1):
         raise InputError("a sweep needs at least one frame and one job")
     if synth_target is not None:
         choose("target", synth_target, TARGETS)
     planner = Planner(base, progress)
     settings = grid(base.sweep | dict(axes or {}) or default_axes(base, planner.dataset({})))
-    work = _Work(folder, frames, synth_target)
+    work = _Work(Store(folder, frames, synth_target, progress), frames, synth_target)
     with workers(jobs, scheduler) as (submit, width):
         for number, values in enumerate(settings):
             try:
@@ -84,12 +84,19 @@ def sweep(
                 work.fail([number], error)
         if not work.points:
             raise InputError(work.rows[0]["failure"])
+        for point in work.points.values():
+            _check_outputs(folder, point.spec.files)
         reused = len(work.rows) - work.failed
         for _ in work.run(submit, width):
             progress("Sweeping", len(work.rows), len(settings))
     rows = [{"point": n + 1} | plain(values) | work.rows[n] for n, values in enumerate(settings)]
     rows = mark_front(rows)
     return SweepResult(rows, reused, work.failed, *write_tables(folder, base.name, rows))
+
+
+def _check_outputs(folder: Path, inputs: list[Path]) -> None:
+    for name in "sweep.csv", "sweep.html":
+        check_output(folder / name, *inputs)
 
 
 @dataclass
@@ -105,10 +112,10 @@ class _Task:
 class _Work:
     """The queue of tasks, and the rows so far."""
 
-    def __init__(self, folder: Path, frames: int, target: str | None) -> None:
-        self._folder, self._frames, self._target = folder, frames, target
+    def __init__(self, store: Store, frames: int, target: str | None) -> None:
+        self._store, self._frames, self._target = store, frames, target
         self._queue: deque[_Task] = deque()
-        self._training: dict[str, _Task] = {}
+        self._training: dict[Path, _Task] = {}
         self.points: dict[int, Point] = {}
         self.rows: dict[int, Row] = {}
 
@@ -118,20 +125,15 @@ class _Work:
 
     def add(self, number: int, point: Point) -> None:
         self.points[number] = point
-        kept = self._row_file(number)
-        if kept.exists() and self._design_file(point.key(point.spec)).exists():
-            try:
-                self.rows[number] = json.loads(kept.read_bytes())
-                return
-            except ValueError:
-                kept.unlink()
-        key = point.key(point.training)
-        if key not in self._training:
+        if (row := self._store.row(point)) is not None:
+            self.rows[number] = row
+            return
+        path = self._store.training_file(point)
+        if path not in self._training:
             numbers: list[int] = []
-            trained = self._design_file(key)
-            task = _Task((train_point, point), numbers, partial(self._trained, trained, numbers))
-            self._training[key] = task
-        self._training[key].numbers.append(number)
+            finish = partial(self._trained, path, numbers)
+            self._training[path] = _Task((train_point, point), numbers, finish)
+        self._training[path].numbers.append(number)
 
     def fail(self, numbers: list[int], error: BaseException) -> None:
         expected = isinstance(error, InputError | CheckError)
@@ -140,9 +142,9 @@ class _Work:
 
     def run(self, submit: Submit, width: int) -> Iterator[None]:
         """Yields whenever rows may have been added."""
-        for key, task in self._training.items():
+        for path, task in self._training.items():
             try:
-                task.finish(Design.load(self._design_file(key)))
+                task.finish(Design.load(path))
             except InputError:
                 self._queue.append(task)
         running: dict[Future[Any], _Task] = {}
@@ -177,15 +179,5 @@ class _Work:
             self._queue.appendleft(_Task(call, [number], partial(self._scored, number)))
 
     def _scored(self, number: int, result: tuple[Design, Row]) -> None:
-        (design, row), point = result, self.points[number]
-        path = self._design_file(point.key(point.spec))
-        design.save(path)
-        self.rows[number] = plain(row) | {"design": path.relative_to(self._folder).as_posix()}
-        write_text(self._row_file(number), json.dumps(self.rows[number]))
-
-    def _design_file(self, key: str) -> Path:
-        return self._folder / "designs" / f"{key}.json"
-
-    def _row_file(self, number: int) -> Path:
-        point = self.points[number]
-        return self._folder / "points" / f"{point.key(point.spec, self._frames, self._target)}.json"
+        design, row = result
+        self.rows[number] = self._store.keep(self.points[number], design, plain(row))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sparserx.flow.io.files import csv_text, write_text
-from sparserx.flow.plain import columns, label
+from sparserx.flow.plain import columns, from_folder, label
 from sparserx.model.arrays import BoolArray, FloatArray
 
 if TYPE_CHECKING:
@@ -50,9 +50,9 @@ def mark_front(rows: list[Row]) -> list[Row]:
 
 def write_tables(folder: Path, name: str, rows: list[Row]) -> tuple[Path, Path]:
     """Write `sweep.csv` and `sweep.html`."""
-    from sparserx.flow.report import plots, write_page
+    from sparserx.flow.report import page_text, plots
 
-    text = StringIO()
+    text, rows = StringIO(), from_folder(rows, folder)
     last = ["front", "design", "failure"]
     headings = [key for key in columns(rows) if key not in last] + last
     writer = csv.DictWriter(text, headings, extrasaction="ignore", lineterminator="\n")
@@ -70,7 +70,7 @@ def write_tables(folder: Path, name: str, rows: list[Row]) -> tuple[Path, Path]:
             _plot_front(axis, good, key, sign)
         axes[0].legend(fontsize="small")
     ordered = [{key: row.get(key) for key in headings} for row in rows]
-    write_page(page, "sweep.html", name=name, rows=ordered, plot=figure)
+    write_text(page, page_text("sweep.html", name=name, rows=ordered, plot=figure))
     return table, page
 
 

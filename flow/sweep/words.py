@@ -1,6 +1,7 @@
 """Finds the shortest words that still reach an error, one signal at a time."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from sparserx.flow.steps.design import gather, requantise, train
 from sparserx.model.dataset import Dataset, Frames
 from sparserx.model.decoders import DecoderName
 from sparserx.model.design import Design
+from sparserx.model.design.core import TransformTooShort
 from sparserx.model.errors import CheckError, InputError
 from sparserx.model.goal import DecoderScore, Goal, Trial, smallest
 from sparserx.model.progress import Progress, silent, tracked
@@ -21,7 +23,8 @@ UNIFORM_BITS = 18
 Words = dict[str, int]
 
 _TAPS, _OUTPUTS = "compression.tap_bits", "compression.output_bits"
-_CORE = ["core.transform_bits", "core.table_bits", "core.word_bits"]
+_TRANSFORM, _MOST_TRANSFORM_BITS = "core.transform_bits", 24
+_CORE = [_TRANSFORM, "core.table_bits", "core.word_bits"]
 _LEAST = dict(zip([_TAPS, _OUTPUTS, *_CORE], [1, 2, 3, 4, 8], strict=True))
 """The least length of each word, in the order of search."""
 
@@ -130,6 +133,7 @@ class _Search:
             check = self._asked(frames, self.decoder)
             score = self._score(design, frames, self.decoder)
             if check.met_by(score):
+                words = _recorded(design, words)
                 rows = [{"key": k, "start": longest[k], "chosen": words[k]} for k in keys]
                 sizes = design.stored_bits, self.start.stored_bits
                 return WordSearch(
@@ -201,7 +205,9 @@ class _Search:
 
     def _adopts(self, words: Words, goal: Goal) -> bool:
         """Train for these words, and go on from that design if it meets the goal."""
-        trained = train(self.spec.override(words), self.data, progress=self.progress)
+        trained = _fitted(
+            lambda some: train(self.spec.override(some), self.data, progress=self.progress), words
+        )
         if trained.kind == self._trained.kind and goal.met_by(goal.score(trained)):
             self._trained = trained
         return self._trained is trained
@@ -218,7 +224,23 @@ class _Search:
 
     def _design(self, words: Words, decoder: DecoderName = "core") -> Design:
         trained = self._trained if decoder == "core" else self._trained.replace(core=None)
-        return requantise(trained, self.spec.override(words), self.data)
+        return _fitted(lambda some: requantise(trained, self.spec.override(some), self.data), words)
+
+
+def _fitted(build: Callable[[Words], Design], words: Words) -> Design:
+    """The design for these words. The others set the least that the transform can take."""
+    try:
+        return build(words)
+    except TransformTooShort as error:
+        if error.needed > _MOST_TRANSFORM_BITS:
+            raise
+        return _fitted(build, words | {_TRANSFORM: error.needed})
+
+
+def _recorded(design: Design, words: Words) -> Words:
+    """The lengths that a design was made with."""
+    spec = design.provenance["spec"]
+    return {key: spec[key.split(".")[0]][key.split(".")[1]] for key in words}
 
 
 def _given(spec: Spec, key: str) -> int:

@@ -14,6 +14,7 @@ from sparserx.model.design.schedule import (
     Program,
     Schedule,
 )
+from sparserx.model.errors import InputError
 
 COEFFICIENT_BITS, COEFFICIENT_SHIFT = 9, 6
 """The format of `rate`, `decay` and `carry`."""
@@ -47,6 +48,20 @@ class CoreOptions(Record):
     """`G` or `Q`, which sets the accuracy."""
     transform_bits: Literal["auto"] | Annotated[int, Field(ge=3, le=24)] = "auto"
     """The other tables. Their rounding adds no bias, but too few bits stop frames converging."""
+
+
+class TransformTooShort(InputError):
+    """`core.transform_bits` cannot hold a table's largest entry, which takes `needed` bits."""
+
+    def __init__(self, bits: int, needed: int) -> None:
+        super().__init__(bits, needed)
+        self.bits, self.needed = bits, needed
+
+    def __str__(self) -> str:
+        return (
+            f"core.transform_bits is {self.bits}, but this design's tables take {self.needed} or "
+            'more; raise it, or use "auto"'
+        )
 
 
 class Table(Record):

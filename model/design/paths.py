@@ -45,10 +45,13 @@ def named_files(provenance: Fields) -> list[Path]:
 
 def relative(provenance: Fields, file: Path) -> Fields:
     """A provenance as it is written into `file`."""
+    folder = file.resolve().parent
 
     def change(path: str) -> str:
         if Path(path).is_absolute():
-            return Path(os.path.relpath(path, file.resolve().parent)).as_posix()
+            # A link within the project is the nearer way, and a link to the project is not.
+            ways = (os.path.relpath(way, folder) for way in [path, Path(path).resolve()])
+            return min(map(Path, ways), key=lambda way: way.parts.count("..")).as_posix()
         return PureWindowsPath(path).name if PureWindowsPath(path).is_absolute() else path
 
     return _changed(provenance, change)

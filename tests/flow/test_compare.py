@@ -1,9 +1,13 @@
+import tracemalloc
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.linalg import toeplitz
 
 import sparserx
 from sparserx.flow.frames import unseen_frames
+from sparserx.flow.steps import compare as step
 from sparserx.flow.steps.design import gather, requantise
 from sparserx.model.dataset import Dataset
 from sparserx.model.design import Adc, Prior, Signal
@@ -11,6 +15,9 @@ from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.learning.decimation import design_decimation
 from sparserx.model.learning.designer import Request
 from sparserx.model.scores import error_db
+from tests.untrained import random_design
+
+RELEASED = Path(__file__).parents[1] / "released" / "designs"
 
 
 def losses(comparison):
@@ -83,3 +90,44 @@ def test_a_decimators_stages_are_each_rebuilt_through_their_own_filter(tmp_path)
     assert compression.pooled_db == pytest.approx(exact, abs=0.01)
     assert taps.loss_db == pytest.approx(short - exact, abs=0.02)
     assert taps.loss_db > 0
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(step, "TEST_FRAMES", 50)
+    monkeypatch.setattr(step, "_CHUNK_WORDS", 0)
+
+
+@pytest.mark.parametrize("name", ["real-g", "matrix"])
+def test_chunks_score_as_all_their_frames_do_at_once(small_chunks, name):
+    comparison = sparserx.compare(sparserx.Design.load(RELEASED / f"{name}.json"), frames=230)
+    trial = comparison.trial
+    assert len(np.unique(trial.frames.codes, axis=0)) > 200
+    assert (comparison.frames, len(trial.frames.codes), comparison.stage_frames) == (230, 230, 50)
+    for decoder, answer in comparison.decoded.items():
+        found, whole = comparison[decoder], trial.score(decoder, answer)
+        assert found.pooled_db == pytest.approx(whole.pooled_db, abs=0.2)
+        assert found.success_share == pytest.approx(whole.success_share, abs=0.02)
+        assert found.mean_iterations == pytest.approx(whole.mean_iterations)
+        assert found.not_converged == whole.not_converged
+
+
+def test_a_capture_is_scored_alike_in_chunks(small_chunks, tmp_path):
+    design = random_design()
+    codes = np.random.default_rng(0).integers(-512, 512, (230, 12)) // np.arange(1, 231)[:, None]
+    np.save(path := tmp_path / "scan.npy", codes.astype(np.int16))
+    chunked = sparserx.compare(design, capture=path)
+    whole = chunked.trial.score("host", chunked.decoded["host"])
+    assert chunked["host"].pooled_db == pytest.approx(whole.pooled_db, abs=0.02)
+    assert chunked.saturated_frames["front_end"] == np.count_nonzero(chunked.trial.sent.status)
+    assert np.array_equal(chunked.trial.frames.codes[..., 0], codes)
+
+
+def test_memory_does_not_grow_with_the_frames(small_chunks):
+    design, peaks = sparserx.Design.load(RELEASED / "real-g.json").replace(core=None), []
+    for frames in 100, 200, 2000:
+        tracemalloc.start()
+        sparserx.compare(design, frames=frames)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.5 * peaks[1]

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -62,6 +63,16 @@ def test_copies_find_the_capture_after_the_project_has_moved(project, tmp_path, 
     assert not any(bytes(tmp_path) in text for text in contents(moved).values())
 
 
+def test_a_project_whose_data_are_linked_in_can_move(project, tmp_path):
+    Path("data").rename(tmp_path / "store")
+    Path("data").symlink_to(tmp_path / "store")
+    spec = sparserx.load_spec(sparserx.Spec(capture={"path": "data/scan.npy"}))
+    design = random_design().replace(provenance={"spec": spec.model_dump(mode="json")})
+    design.save("out/linked.json")
+    moved = Path(shutil.move(project, tmp_path / "a" / "b"))
+    assert Design.load(moved / "out/linked.json").sources == [moved / "data/scan.npy"]
+
+
 def test_the_verilog_is_the_same_wherever_it_is_written(project):
     design = Design.load("out/design.json")
     first, second = (sparserx.verilog(design, folder).verilog for folder in ["a", "b/c"])
@@ -85,9 +96,12 @@ COMMANDS = [
     ("design spec.toml -o", "new.json", "spec.toml"),
     ("run spec.toml -o new", "new/report.html", "spec.toml"),
     ("run spec.toml -o new", "new/design.json", "spec.toml"),
+    ("sweep spec.toml -o new", "new/sweep.csv", "spec.toml"),
+    ("sweep spec.toml -o new", "new/sweep.html", "spec.toml"),
     ("sweep spec.toml --error-db -9 -o new", "new/design.json", "spec.toml"),
     ("compare out/design.json --capture data/other.npy --report", "new.html", "data/other.npy"),
     ("compress out/design.json data/other.npy -o", "new.npy", "out/design.json"),
+    ("recover out/design.json z.npy --waveform", "new.npy", "out/design.json"),
 ]
 
 
@@ -108,7 +122,12 @@ def test_no_function_writes_over_a_designs_sources(project):
     design = Design.load("out/design.json")
     sparserx.verilog(design, "rtl", reloadable=True)
     before = contents(project)
-    for write in design.save, lambda path: sparserx.tables(design, "rtl", path):
+    comparison = sparserx.compare(design)
+    for write in (
+        design.save,
+        partial(sparserx.tables, design, "rtl"),
+        partial(sparserx.report, comparison),
+    ):
         with pytest.raises(InputError, match="is also an input"):
             write("data/scan.npy")
     assert contents(project) == before

@@ -1,4 +1,5 @@
 import re
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,6 +35,8 @@ def test_the_report_stands_alone_and_keeps_text_as_text(result):
     page = result.report.read_text(encoding="utf-8")
     assert set(re.findall(r'(?:src|href)="(\w*)', page)) == {"data"}
     assert "<script" not in page
+    assert "rtl/probe.v" in page
+    assert "My Captures" not in page
     assert "&lt;script&gt;x" in page
     assert "50 frames, bit for bit" in page
     assert f"{result.comparison['core'].pooled_db:.1f} dB" in page
@@ -48,6 +51,17 @@ def test_an_interruption_leaves_the_earlier_results_as_they_were(result, monkeyp
     with pytest.raises(KeyboardInterrupt):
         sparserx.run(SMALL, result.design.parent, ["seed=1"])
     assert contents(result.design.parent) == before
+
+
+@pytest.mark.parametrize("name", ["design.json", "report.html", "rtl/probe.v"])
+def test_an_edited_file_stops_the_next_run(result, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(step, "design", lambda *_, **__: result.comparison.trial.design)
+    folder = shutil.copytree(result.design.parent, tmp_path / "out")
+    (folder / name).write_text((folder / name).read_text() + " ")
+    before = contents(folder)
+    with pytest.raises(sparserx.InputError, match="would be lost"):
+        sparserx.run(SMALL, folder, {"hardware.name": "probe"})
+    assert contents(folder) == before
 
 
 def test_failed_checks_exit_1_and_are_reported(cli, result, tmp_path, monkeypatch):

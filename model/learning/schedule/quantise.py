@@ -23,6 +23,7 @@ from sparserx.model.design.core import (
     FixedStep,
     FixedTolerance,
     Table,
+    TransformTooShort,
 )
 from sparserx.model.design.schedule import Schedule, Step, gain
 from sparserx.model.link.front_end import HEADROOM
@@ -164,7 +165,9 @@ def _shortest(
     """The shortest table whose `effect` is close to that of the values, unless `bits` says."""
     whole_bits = int(abs(split_parts(values)).max()).bit_length() + 1
     if bits != "auto":
-        return _table(values, max(bits, whole_bits))
+        if bits < whole_bits:
+            raise TransformTooShort(bits, whole_bits)
+        return _table(values, bits)
     wanted = effect(values)
     for length in range(max(6, whole_bits), max(MULTIPLIER_BITS, whole_bits) + 1):
         table = _table(values, length)

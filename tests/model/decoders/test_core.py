@@ -11,6 +11,7 @@ from sparserx.model.decoders.core import run_core
 from sparserx.model.decoders.sl0 import run_float
 from sparserx.model.design.arithmetic import limits
 from sparserx.model.design.core import CoreOptions
+from sparserx.model.errors import InputError
 from sparserx.model.learning.schedule.quantise import quantise_core
 from sparserx.model.scores import Score, aligned, error_db
 from sparserx.model.status import Status
@@ -67,6 +68,12 @@ def test_short_words_and_a_coarse_transform_still_succeed(designed):
     core = requantised(design, words, form="Q", word_bits=16, table_bits=11, transform_bits=5)
     assert [table.bits for table in core.tables] == [5, 11, 5]
     assert Score.of(*aligned(truth, echoes_of(core, words))).succeeds
+
+
+def test_a_transform_too_short_for_its_entries_is_refused(designed):
+    design = designed("sharp")
+    with pytest.raises(InputError, match=r"transform_bits is 3, but .* take \d+ or more"):
+        requantised(design, unseen(design, 50)[0], word_bits=24, transform_bits=3)
 
 
 def test_silence_noise_and_overload_each_get_their_flags(designed):
