@@ -40,6 +40,7 @@ def summarise(design: Design) -> dict[str, Any]:
             "table_bits": core.model.bits,
             "transform_bits": core.transform.bits,
             "most_iterations": core.iterations,
+            "most_nonzeros": core.most_nonzeros,
         }
     summary["estimates"] = provenance.estimates
     if (verdict := provenance.verdict) is not None:

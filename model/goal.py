@@ -86,7 +86,7 @@ class Trial:
             return self.traces, decoded.waveforms(self.design.signal)
         if self.design.kind == "matrix":
             return self.frames.echoes, decoded.echoes
-        return aligned(self.frames.echoes, decoded.echoes)
+        return aligned(self.frames.echoes, decoded.echoes, decoded.converged)
 
     def score(self, name: str, decoded: Decoded, target_db: float = SUCCESS_DB) -> DecoderScore:
         pair = self.pair(decoded)

@@ -6,10 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from sparserx.model.arrays import FloatArray, split_parts
+from sparserx.model.arrays import BoolArray, FloatArray, split_parts
 
 SUCCESS_DB = -50.0
 SUCCESS_SHARE = 0.995
+_ENOUGH_TRUSTED = 0.05
 _FLOOR = 1e-30
 
 
@@ -32,10 +33,14 @@ def waveform_db(traces: FloatArray, rebuilt: FloatArray) -> float:
     return 10 * math.log10(max(error / max(signal_power(traces), _FLOOR), _FLOOR))
 
 
-def aligned(truth: FloatArray, estimate: FloatArray) -> tuple[FloatArray, FloatArray]:
+def aligned(
+    truth: FloatArray, estimate: FloatArray, trusted: BoolArray | None = None
+) -> tuple[FloatArray, FloatArray]:
     """Both on one axis, after the one shift and scale of `estimate` that fit the whole set best.
 
     Blind learning leaves these two open. Echoes that the shift moves out of range stay as errors.
+    If enough frames are `trusted`, they alone set the scale: one wrong frame in a hundred would
+    otherwise put it out by enough that no frame succeeds.
     """
     size = truth.shape[1] + estimate.shape[1]
     cross = (np.fft.fft(truth, size) * np.fft.fft(estimate, size).conj()).sum(axis=0)
@@ -46,9 +51,9 @@ def aligned(truth: FloatArray, estimate: FloatArray) -> tuple[FloatArray, FloatA
     estimate = np.pad(estimate, [(0, 0), (lag - first, last - lag - estimate.shape[1])])
     # In single precision the scale alone would be wrong by -100 dB or more.
     estimate = estimate.astype(np.result_type(estimate, np.float64))
-    return truth, estimate * np.vdot(estimate, truth) / max(
-        np.vdot(estimate, estimate).real, _FLOOR
-    )
+    rows = trusted if trusted is not None and trusted.mean() > _ENOUGH_TRUSTED else slice(None)
+    power = max(np.vdot(estimate[rows], estimate[rows]).real, _FLOOR)
+    return truth, estimate * np.vdot(estimate[rows], truth[rows]) / power
 
 
 @dataclass(frozen=True)

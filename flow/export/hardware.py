@@ -1,6 +1,6 @@
 """The export commands: a design's Verilog with its folder, and the words that reload it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,6 +44,7 @@ class Export:
     typical_cycles: float
     worst_case_cycles: int
     """From one frame to the next, with no stalls."""
+    options: HardwareOptions = field(repr=False)
 
 
 def typical_cycles(plan: "Plan") -> float:
@@ -89,7 +90,14 @@ def verilog(
     FolderUpdate(path.parent, manifest, texts | documents(plan, manifest), design.files).apply()
     cycles = manifest.typical_cycles, manifest.worst_case_cycles
     return Export(
-        path, plan.name, plan.block, options.channels, plan.multipliers, manifest.fold, *cycles
+        path,
+        plan.name,
+        plan.block,
+        options.channels,
+        plan.multipliers,
+        manifest.fold,
+        *cycles,
+        options,
     )
 
 

@@ -11,6 +11,7 @@ from sparserx.model.cases import CASES
 from sparserx.model.dataset import Dataset, Provenance, fingerprint
 from sparserx.model.design import Adc, Design
 from sparserx.model.design.compression import CompressionOptions
+from sparserx.model.learning.core_check import core_failure
 from sparserx.model.learning.designer import Learned, Request, design_sparse, quantise
 from sparserx.model.learning.pulse import learn_signal
 from sparserx.model.progress import Progress, silent
@@ -45,30 +46,66 @@ def gather(spec: Spec, *, pulse: FloatArray | None = None, progress: Progress = 
 
 def train(spec: Spec, data: Dataset, *, progress: Progress = silent) -> Design:
     """The slow part of `design`. It reads no files."""
-    request = request_of(spec, progress)
+    request, note = request_of(spec, progress), None
+    built, verdict = _chosen(data, request)
+    options = request.compression
+    # A size that was not given is chosen for the host, which needs fewer outputs than a core.
+    for_host = (request.is_open or options.outputs == "auto") and options.decoder != "core"
+    if for_host and built.kind == "sparse" and (failure := core_failure(built, data, request)):
+        note = f"at {built.outputs} outputs the core {failure}"
+        has_goal = options.bits is None and (options.has_target or options.outputs == "auto")
+        if not request.needs_core:
+            built = built.replace(core=None)
+            note += ', so it is left out; compression.decoder = "core" keeps enough outputs for it'
+        elif has_goal and options.decoder == "auto":
+            built, verdict = _chosen(data, request.changed(decoder="core"))
+            note += f", so the design keeps {built.outputs}"
+    return _finished(built, spec, data, request, verdict, note)
+
+
+def _chosen(data: Dataset, request: Request) -> tuple[Design, Verdict | None]:
     if data.held_out is not None:
         from sparserx.model.learning.choice import choose_design
 
-        built, verdict = choose_design(data, request)
-        return _provenance(spec, data, verdict).stamp(built)
+        return choose_design(data, request)
     if not request.is_open:
-        return _provenance(spec, data).stamp(design_sparse(data, request))
+        return design_sparse(data, request), None
     from sparserx.model.learning.target import design_for_target
 
-    return _provenance(spec, data).stamp(design_for_target(data, request))
+    return design_for_target(data, request), None
+
+
+def _finished(
+    built: Design,
+    spec: Spec,
+    data: Dataset,
+    request: Request,
+    verdict: Verdict | None,
+    note: str | None,
+) -> Design:
+    """With a schedule that keeps any pulse rate, and with its provenance. `note` is on the core."""
+    if spec.hardware.pulse_rate and built.core and spec.hardware.block != "front-end":
+        from sparserx.flow.steps.pulse_rate import within_pulse_rate
+
+        built, note = within_pulse_rate(built, data, request, spec.hardware)
+    if note:
+        data = replace(data, estimates=data.estimates | {"core": note})
+    return _provenance(spec, data, verdict).stamp(built)
 
 
 def requantise(trained: Design, spec: Spec, data: Dataset) -> Design:
     """The same filter and schedule at this spec's word lengths, without training again.
 
-    A coded design has no such lengths, and stays as it is.
+    A coded design has no such lengths, and stays as it is. A pulse rate may shorten the schedule.
     """
     request, built = request_of(spec), trained
     if trained.kind != "coded":
         if request.is_open and request.compression.given("output_bits") is None:
             request = request.changed(output_bits=trained.output_bits)
         built = quantise(replace(data, signal=trained.signal), request, Learned.of(trained))
-    return _provenance(spec, data, Provenance.of(trained).verdict).stamp(built)
+    earlier = Provenance.of(trained)
+    note = None if built.core else earlier.estimates.get("core")
+    return _finished(built, spec, data, request, earlier.verdict, note)
 
 
 def request_of(spec: Spec, progress: Progress = silent) -> Request:

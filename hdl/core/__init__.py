@@ -1,6 +1,7 @@
 """The fixed-point SL0 core: engines between a loader and an unloader."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -24,6 +25,7 @@ from sparserx.hdl.streams import Queue, beat_layout, stream_ports
 from sparserx.model.arrays import IntArray
 from sparserx.model.decoders.core import run_core
 from sparserx.model.design import Core, Design
+from sparserx.model.errors import InputError
 
 __all__ = ["CorePlan", "Sl0Core", "core_shape"]
 
@@ -83,13 +85,22 @@ class Sl0Core(wiring.Component):
         return m
 
 
-def core_shape(core: Core, multipliers: int | None = None, reloadable: bool = False) -> CoreShape:
-    """The fastest shape within this many multipliers, or by default within 24 for each part."""
+def core_shape(
+    core: Core,
+    multipliers: int | None = None,
+    reloadable: bool = False,
+    clocks: float | None = None,
+) -> CoreShape:
+    """The fastest shape within this many multipliers, or by default within 24 for each part.
+
+    With `clocks`, it is one that takes any frame in that many, if there is such a shape.
+    """
     # Every core is sized for the longest pipelines, with a clock to spare. These delays decide the
     # lanes, and so the layout of a reloadable build's tables.
     ring = Product.delay(parts=2, reloadable=True) + Update.delay(parts=2) + Control.delay + 1
     ends = Loader.delay + Queue.delay + Control.delay + Unloader.delay(weighted=True, indexed=True)
-    return CoreShape(core, ring, ends, reloadable=reloadable).fastest(multipliers)
+    shape = CoreShape(core, ring, ends, reloadable=reloadable)
+    return shape.fastest(multipliers) if clocks is None else shape.within(clocks, multipliers)
 
 
 class CorePlan(BlockPlan):
@@ -99,12 +110,18 @@ class CorePlan(BlockPlan):
 
     def fit(self, budget: int | None, later_cycles: Callable[[int], int]) -> None:
         core, options = self.design.require_core(), self.options
-        self.shape = shape = core_shape(core, budget, options.reloadable)
+        allowed = options.clocks_per_pulse()
+        self._clocks = allowed and allowed / options.channels
+        self.shape = shape = core_shape(core, budget, options.reloadable, self._clocks)
         self.input = self._format(core.inputs, core.input_bits)
         self.output = self._format(core.positions, core.word_bits, options.sparse_output)
         self.multipliers, self.slots = shape.multipliers, shape.slots * shape.engines
         self.nominal_cycles = options.channels * shape.cycles(len(core.steps))
         self.worst_case_cycles = options.channels * shape.worst_case_cycles
+        if allowed:
+            # Of the ways to share the multipliers, those that miss the rate must look the slowest.
+            worst = self.worst_case_cycles
+            self.nominal_cycles = worst if worst > allowed else min(self.nominal_cycles, worst)
         turns = SplitChannels.delay + JoinChannels.delay
         self.delay = options.channels * (shape.worst_case_latency + turns)
 
@@ -132,8 +149,18 @@ class CorePlan(BlockPlan):
         core = design.require_core()
         names = "form", "inputs", "positions", "parts", "input_bits", "word_bits"
         bits = zip(TABLES, self.shape.table_bits(core), strict=False)
-        return {name: getattr(core, name) for name in names} | {f"{t}_bits": b for t, b in bits}
+        sizes = {name: getattr(core, name) for name in names} | {f"{t}_bits": b for t, b in bits}
+        if core.is_bounded:
+            # It is part of the form, so that the SHAPE of a core with no bounds does not hold it.
+            sizes["form"] += f" with at most {core.most_nonzeros or core.positions} non-zeros"
+        return sizes
 
     def regions(self, design: Design) -> dict[str, list[int]]:
-        regions = Stores(self.shape, design.require_core()).regions()
+        core = design.require_core()
+        if self._clocks and replace(self.shape, core=core).worst_case_cycles > self._clocks:
+            raise InputError(
+                f"this design's {core.iterations} iterations are too slow for the build's pulse "
+                "rate; design it with the same [hardware] keys"
+            )
+        regions = Stores(self.shape, core).regions()
         return {f"core_{name}": words for name, words in regions.items()}

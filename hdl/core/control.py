@@ -1,6 +1,6 @@
 """Sigma, the order of steps and the stopping rule, for every frame in an engine."""
 
-from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -38,6 +38,7 @@ class Control(wiring.Component):
 
         sigma = max(level + width, floor), in logarithms; a step `from_peak` has the first peak
         converged = the residual is small, the estimate has settled, and there are few echoes
+        hopeless = after `give_up.after` steps, much of the frame is still in the residual
 
     Ports:
         start, summary (in, `Messages`): frames that have been loaded, and passes that have ended.
@@ -126,7 +127,8 @@ class Control(wiring.Component):
             sparse=p.now("echoes") <= settings["most_echoes"],
         )
         relative = settings["residual_relative"], settings["movement_relative"]
-        p.step(limits=[p.now("first_peak") + ratio for ratio in relative])
+        bounded = self._bound(p, settings) if self._shape.core.is_bounded else {}
+        p.step(limits=[p.now("first_peak") + ratio for ratio in relative], **bounded)
         step = data.View(STEP, p.now("next"))
         level, moved, limits, patience = p.values("level", "moved", "limits", "patience")
         p.step(
@@ -135,14 +137,31 @@ class Control(wiring.Component):
             sigma=Mux(step.from_peak[0], p.now("first_peak"), level) + step.width,
             waited=(patience != 0) & (p.now("streak") + 1 >= patience),
             moves_on=p.now("taken") + 1 == step.times,
+            unexplained=p.now("judged") & (level > p.now("hope")) if bounded else Const(0),
         )
+
+    def _bound(self, p: Pipeline, settings: dict[str, Value]) -> dict[str, Value]:
+        """A stage's values that cap the next pass, and say when and where a frame is given up."""
+        core, address = self._shape.core, p.now("step_address")
+        stepped, count, taken = p.values("stepped", "count", "taken")
+        most = core.most_nonzeros or core.positions
+        too_many = stepped & (count > most)
+        after = settings["give_up_after"]
+        return {
+            "count": Mux(too_many, most, count),
+            "sparse": p.now("sparse") & ~too_many,
+            "judged": (after != 0) & (address == after) & (taken == 0),
+            "hope": p.now("first_peak") + settings["give_up_relative"],
+        }
 
     def _advance(self, p: Pipeline, settings: dict[str, Value]) -> None:
         new, stepped, moves_on, sigma = p.values("new", "stepped", "moves_on", "sigma")
         address, taken, streak, count = p.values("step_address", "taken", "streak", "count")
         step, begins = data.View(STEP, p.now("next")), new | stepped
-        converged = any_of(p.now("fits")) & any_of(p.now("settled")) & p.now("sparse")
-        done = stepped & (p.now("final") | converged & p.now("waited"))
+        fits = any_of(p.now("fits"))
+        converged = fits & any_of(p.now("settled")) & p.now("sparse")
+        hopeless = p.now("unexplained") & ~fits
+        done = stepped & (p.now("final") | converged & p.now("waited") | hopeless)
         longer_streak = Mux(converged, streak + (streak != MAX_PATIENCE), 0)
         final = moves_on & (address == settings["last_step"])
         p.step(

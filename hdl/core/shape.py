@@ -19,12 +19,18 @@ TRANSFORM, MODEL, BACK = range(3)
 """The tables, in the order of `Core.tables`. A pass multiplies a list of words by one of them."""
 
 _DEFAULT_MULTIPLIERS = 24
+_MOST_UNASKED_MULTIPLIERS = 156
+"""What a pulse rate may take where no budget is given: those of the largest ECP5."""
 _TYPICAL_ITERATIONS = 12
 _MOST_SLOTS = 16
 _BLOCK_RAM_BITS = 18 * 1024
 _RAMS_PER_MULTIPLIER = 4 / 3
 """What FPGAs commonly offer. Each engine has its own tables, so this limits the copies."""
 _STATE_RAMS = 5
+
+
+def default_multipliers(core: Core) -> int:
+    return _DEFAULT_MULTIPLIERS * core.parts
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,25 @@ class CoreShape:
 
     def fastest(self, multipliers: int | None) -> Self:
         """The smallest shape within 3% of the fastest. With no budget given, it has one engine."""
-        budget = _DEFAULT_MULTIPLIERS * self.core.parts if multipliers is None else multipliers
+        return self._fastest_of(self._choices(multipliers))
+
+    def within(self, clocks: float, multipliers: int | None) -> Self:
+        """Like `fastest`, among the shapes whose worst case takes at most this many clocks.
+
+        With no budget given, a larger shape is taken only if it is needed, and then the smallest.
+        If no shape is fast enough, this gives the one that comes closest.
+        """
+        shapes = self._choices(multipliers)
+        if enough := [shape for shape in shapes if shape.worst_case_cycles <= clocks]:
+            return self._fastest_of(enough)
+        if multipliers is None:
+            shapes = self._choices(_MOST_UNASKED_MULTIPLIERS)
+        return min(
+            shapes, key=lambda shape: (max(shape.worst_case_cycles, clocks), shape.multipliers)
+        )
+
+    def _choices(self, multipliers: int | None) -> list[Self]:
+        budget = default_multipliers(self.core) if multipliers is None else multipliers
         least = replace(self, lanes=1, engines=1, budget=budget)
         rams = least.stored_bits / _BLOCK_RAM_BITS + _STATE_RAMS
         copies = 1 if multipliers is None else max(int(budget * _RAMS_PER_MULTIPLIER / rams), 1)
@@ -53,6 +77,9 @@ class CoreShape:
             shape = replace(least, lanes=lanes, engines=engines)
             if shape.wanted_multipliers <= budget:
                 shapes.append(shape)
+        return shapes
+
+    def _fastest_of(self, shapes: list[Self]) -> Self:
         # A reloadable shape must not depend on what was learned.
         iterations = _TYPICAL_ITERATIONS
         if not self.reloadable:
@@ -120,8 +147,14 @@ class CoreShape:
         """Non-zero words in an estimate."""
         core = self.core
         if self.reloadable:
-            return min(core.inputs, core.positions)
-        return core.positions if core.curves[:, 0].any() else core.most_echoes
+            return min(core.inputs, self._most_listed)
+        return min(
+            core.positions if core.curves[:, 0].any() else core.most_echoes, self._most_listed
+        )
+
+    @property
+    def _most_listed(self) -> int:
+        return self.core.most_nonzeros or self.core.positions
 
     def _load(self, iterations: int) -> tuple[int, int]:
         """The clocks for which a sparse frame uses its engine's lanes, and for which it waits."""
@@ -161,7 +194,7 @@ class CoreShape:
         Passes are served in turn, so each other slot makes at most one between two of this
         frame's. Frames leave in order, so meanwhile that slot takes at most one new frame.
         """
-        passes = self._passes(self.core.iterations, self.core.positions)
+        passes = self._passes(self.core.iterations, self._most_listed)
         count, others = sum(times for times, _ in passes), self.slots - 1
         first, *later = lengths = [clocks for _, clocks in passes]
         # The rows of a pass's last block leave one a clock, after its last product.

@@ -68,7 +68,7 @@ def _settings(core: Core) -> dict[str, tuple[Any, int]]:
     """Each single number's shape and value."""
     logarithm = signed(LOG_BITS + 1)
     shifts = zip(TABLES, core.tables, strict=False)
-    return {
+    settings = {
         "positive": (1, int(core.positive)),
         "last_step": (range(MAX_STEPS), len(core.steps) - 1),
         "most_echoes": (range(core.positions + 1), core.most_echoes),
@@ -77,6 +77,12 @@ def _settings(core: Core) -> dict[str, tuple[Any, int]]:
         "movement_absolute": (logarithm, core.movement.absolute),
         "movement_relative": (logarithm, core.movement.relative),
     } | {f"{name}_shift": (5, table.shift) for name, table in shifts}
+    if core.is_bounded:
+        # No frame is judged after no steps, so zero stands for never.
+        after, relative = (core.give_up.after, core.give_up.relative) if core.give_up else (0, 0)
+        settings["give_up_after"] = range(MAX_STEPS), after
+        settings["give_up_relative"] = logarithm, relative
+    return settings
 
 
 class Stores:

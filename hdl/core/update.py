@@ -21,6 +21,7 @@ class Update(wiring.Component):
         memory = decay * memory + carry * e
         u      = s * curve[log |s| - threshold]
 
+    With `most_nonzeros`, the estimate is zero after that many.
     In the `Q` form, passes other than `back` go through unchanged, and so are listed too.
 
     Ports:
@@ -66,8 +67,7 @@ class Update(wiring.Component):
         self._move(m, p, memories)
         self._measure(p)
         self._shrink(m, p)
-        self._store(p, estimates, "shrunk")
-        self._report(m, p)
+        self._report(m, p, estimates)
         assert p.delay == self.delay(core.parts)
         return m
 
@@ -151,7 +151,7 @@ class Update(wiring.Component):
         p.round("shrunk", GAIN_SHIFT)
         p.saturate("shrunk", self._shape.core.word_bits)
 
-    def _report(self, m: Module, p: Pipeline) -> None:
+    def _report(self, m: Module, p: Pipeline, estimates: Ram) -> None:
         p.step(
             listed=any_of(part.any() for part in p.now("shrunk")),
             moved=list(map(operator.sub, p.now("shrunk"), p.now("estimate"))),
@@ -161,6 +161,14 @@ class Update(wiring.Component):
         valid, last, listed = p.values("valid", "last", "listed")
         m.d.sync += place.eq(Mux(valid & last, 0, place + (valid & listed)))
         p.send(self.entry, valid=valid & listed, place=place, word=p.now("shrunk"))
+        p.put(kept=p.now("shrunk"))
+        if (most := self._shape.core.most_nonzeros) is not None:
+            # The list still takes every word. `Control` has the next pass read only the first.
+            full = Signal()
+            with m.If(valid):
+                m.d.sync += full.eq(~last & (full | listed & (place == most - 1)))
+            p.put(kept=[Mux(full, 0, part) for part in p.now("shrunk")])
+        self._store(p, estimates, "kept")
         p.accumulate("saturated", p.now("saturated"), 1, operator.or_)
         p.step(count=place + p.now("listed"), moved=level_term(p.now("moved")))
         p.accumulate("moved", p.now("moved"), self._sum_bits)

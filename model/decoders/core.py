@@ -20,6 +20,7 @@ from sparserx.model.design.core import (
     GAIN_SHIFT,
     WEIGHT_SHIFT,
     Core,
+    FixedGiveUp,
     FixedStep,
     FixedTolerance,
     Table,
@@ -58,6 +59,7 @@ def run_core(
     iterations = np.zeros(len(words), np.int64)
     flags = iterations | status
     order = core.order(steps)
+    checkpoint = core.give_up and core.iterations_in(core.give_up.after)
     size = max(_BLOCK_WORDS // core.positions, 256)
     for first in range(0, len(words), size):
         frames = _Frames(core, words[first : first + size], first)
@@ -66,6 +68,8 @@ def run_core(
             converged = frames.iterate(step, first=count == 1)
             frames.streak = (frames.streak + 1) * converged
             done = (frames.streak >= (step.patience or np.inf)) | (count == len(order))
+            if core.give_up and count == checkpoint:
+                done |= frames.hopeless(core.give_up)
             where = frames.number[done]
             found[where] = frames.estimate[done]
             iterations[where] = count
@@ -125,11 +129,21 @@ class _Frames:
         elif step.patience:
             # A search may touch the rails on its way. If that lost anything, it cannot converge.
             self.saturated = before
-        return (
+        converged = (
             self._within(self.level, core.residual)
             & self._within(_level(self.estimate - previous), core.movement)
             & ((entry >= ECHO_ENTRY).sum(axis=1) <= core.most_echoes)
         )
+        if core.most_nonzeros is not None:
+            kept = self.estimate.any(axis=2).cumsum(axis=1) <= core.most_nonzeros
+            self.estimate = self.estimate * kept[..., np.newaxis]
+            converged &= kept[:, -1]
+        return converged
+
+    def hopeless(self, rule: FixedGiveUp) -> BoolArray:
+        """Which frames have a residual that no sparse frame has by now."""
+        fits = self._within(self.level, self._core.residual)
+        return ~fits & (self.level > self.peak + rule.relative)
 
     def _within(self, level: IntArray, tolerance: FixedTolerance) -> BoolArray:
         return level <= np.maximum(tolerance.absolute, self.peak + tolerance.relative)

@@ -58,6 +58,13 @@ class State(NamedTuple):
         target, estimate, memory, level, peak, ratio, previous = (part[rows] for part in self[:-1])
         return State(target, estimate, memory, level, peak, ratio, previous, self.fresh)
 
+    def capped(self, most: int | None) -> tuple["State", Tensor | bool]:
+        """With only each estimate's first non-zeros, and whether those were all that it had."""
+        if most is None:
+            return self, True
+        kept = (self.estimate != 0).cumsum(dim=1) <= most
+        return self._replace(estimate=self.estimate * kept), kept[:, -1]
+
 
 @dataclass(frozen=True)
 class Network:
@@ -210,11 +217,17 @@ def decode(
     numbers = torch.arange(len(state.level), device=scalars.device)
     echoes, iterations = torch.zeros_like(state.estimate), torch.zeros_like(numbers)
     flags, streak = iterations.bool(), iterations.clone()
+    checkpoint = schedule.give_up and schedule.iterations_in(schedule.give_up.after)
     for count, index in enumerate(order, start=1):
         step = schedule.steps[index]
         state = network.advance(state, scalars[index], from_peak=step.from_peak)
-        streak = (streak + 1) * _converged(schedule, state)
+        converged = _converged(schedule, state)
+        state, whole = state.capped(schedule.most_nonzeros)
+        streak = (streak + 1) * (converged & whole)
         done = (streak >= (step.patience or torch.inf)) | (count == len(order))
+        if schedule.give_up and count == checkpoint:
+            unexplained = (state.level > schedule.give_up.relative * state.peak)[:, 0]
+            done |= unexplained & ~_within(state.level, state, schedule.residual)
         if done.any():
             where = numbers[done]
             echoes[where] = network.echoes(state)[done]

@@ -1,7 +1,9 @@
 """The SL0 core's options, and every integer that it holds."""
 
-from typing import Annotated, Literal, Self
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from sparserx.model.design.arithmetic import LOG_BITS, overflows, signed_bits
@@ -71,7 +73,7 @@ class Table(Record):
     """(rows, columns, parts)."""
     shift: int = Field(ge=0, le=MAX_TABLE_SHIFT)
 
-    @property
+    @cached_property
     def bits(self) -> int:
         return signed_bits(int(abs(self.values).max()))
 
@@ -97,6 +99,13 @@ class FixedTolerance(Record):
     relative: LogRatio
 
 
+class FixedGiveUp(Record):
+    """A `GiveUp` for a sum, in logarithms."""
+
+    after: int = Field(ge=1, lt=MAX_STEPS)
+    relative: LogRatio
+
+
 class Core(Program):
     """`e = transform @ z - model @ u` in the `G` form, and `back @` that in the `Q` form."""
 
@@ -116,6 +125,7 @@ class Core(Program):
     """(curves, entries) gains."""
     residual: FixedTolerance
     movement: FixedTolerance
+    give_up: FixedGiveUp | None = Field(default=None, json_schema_extra={"format": 2})
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -137,7 +147,43 @@ class Core(Program):
             raise ValueError(f"the steps need {curves} curves of {CURVE_ENTRIES} gains")
         if self.most_echoes > self.positions:
             raise ValueError("most_echoes exceeds the positions")
+        if (self.most_nonzeros or 0) > self.positions:
+            raise ValueError("most_nonzeros exceeds the positions")
+        if self.give_up and self.give_up.after >= len(self.steps):
+            raise ValueError("give_up.after must leave a step to skip")
         return self
+
+    def capped(self, most_nonzeros: int) -> Self:
+        """The same core, with steps that keep at most this many non-zeros."""
+        most = most_nonzeros if most_nonzeros < self.positions else None
+        return self.replace(most_nonzeros=most, schedule=self.schedule.replace(most_nonzeros=most))
+
+    def shortened(self, iterations: int) -> Self:
+        """The same core, which ends every frame after at most this many iterations."""
+        return self.with_times(np.bincount(self.order(iterations)).tolist())
+
+    def with_times(self, times: list[int]) -> Self:
+        """The same core, taking each step this often. Steps beyond the list are left out."""
+
+        def retimed(steps: tuple[Any, ...]) -> list[Any]:
+            pairs = zip(steps, times, strict=False)
+            return [step if step.times == n else step.replace(times=n) for step, n in pairs if n]
+
+        steps = retimed(self.steps)
+        used = sorted({step.curve for step in steps})
+        ends_sooner = self.give_up is not None and self.give_up.after >= len(steps)
+        rule = {"give_up": None} if ends_sooner else {}
+        return self.replace(
+            steps=[step.replace(curve=used.index(step.curve)) for step in steps],
+            curves=self.curves[used],
+            schedule=self.schedule.replace(steps=retimed(self.schedule.steps), **rule),
+            **rule,
+        )
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether it has the limits on work that a pulse rate brings."""
+        return self.most_nonzeros is not None or self.give_up is not None
 
     @property
     def form(self) -> Literal["G", "Q"]:

@@ -76,6 +76,17 @@ class Corrections(Record):
     """(positions,), added to the logarithms of the output weights."""
 
 
+class GiveUp(Record):
+    """A frame that is far from sparse leaves early, flagged.
+
+    It is one whose mean `|e|`, after this many steps, is beyond the residual's tolerance and also
+    beyond `relative`, as a share of the first step's largest `|s|`.
+    """
+
+    after: int = Field(ge=1, lt=MAX_STEPS)
+    relative: float = Field(gt=0)
+
+
 class Program(Record):
     """The order of steps, and the part of the stopping rule that needs no quantising."""
 
@@ -84,11 +95,20 @@ class Program(Record):
     """Whether `s` is clipped at zero."""
     most_echoes: int = Field(ge=1)
     """A frame with more has not converged, however small its residual."""
+    most_nonzeros: int | None = Field(default=None, ge=1, json_schema_extra={"format": 2})
+    """A step keeps only its first this many, which bounds the work of the next pass.
+
+    A step that had more has not converged. The positions that it dropped stay in the residual.
+    """
 
     @property
     def iterations(self) -> int:
         """The most that a frame gets."""
         return sum(step.times for step in self.steps)
+
+    def iterations_in(self, steps: int) -> int:
+        """How many iterations this many steps take."""
+        return sum(step.times for step in self.steps[:steps])
 
     def order(self, iterations: int | None = None) -> list[int]:
         """The step that each iteration takes, for all iterations or only the first ones."""
@@ -108,3 +128,4 @@ class Schedule(Program):
     """For the mean of `|e|`."""
     movement: Tolerance | None = None
     """For the sum of the changes in `u`. Close echoes still move when the residual is small."""
+    give_up: GiveUp | None = Field(default=None, json_schema_extra={"format": 2})

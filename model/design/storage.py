@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from pydantic import ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import from_json, to_json
 
 from sparserx.model.design.base import Record
@@ -36,11 +37,29 @@ def _lines(value: Any, indent: str = "") -> str:
     return "{\n" + ",\n".join(fields) + f"\n{indent}}}"
 
 
+def _added_in(field: FieldInfo) -> int:
+    """A field that a later format added says so, and is left out while it is empty."""
+    extra = field.json_schema_extra
+    return cast(int, extra["format"]) if isinstance(extra, dict) else 1
+
+
+def _oldest_format(record: Record) -> int:
+    """That holds the record and the records in it."""
+    version = 1
+    for name, field in type(record).model_fields.items():
+        if (value := getattr(record, name)) is not None:
+            inner = _oldest_format(value) if isinstance(value, Record) else 1
+            version = max(version, _added_in(field), inner)
+    return version
+
+
 def _fields(record: Record) -> dict[str, Any]:
     """Tables are written flat: a list for every word would make a large one ten times as slow."""
     fields: dict[str, Any] = {}
-    for name in type(record).model_fields:
+    for name, field in type(record).model_fields.items():
         value = getattr(record, name)
+        if value is None and _added_in(field) > 1:
+            continue
         if isinstance(value, Record):
             fields[name] = _fields(value)
         elif isinstance(value, np.ndarray) and value.ndim == _TABLE_AXES:
@@ -77,15 +96,7 @@ def _absurd(value: Any, largest: float = _LARGEST, where: str = "") -> Iterator[
 
 def record_text(record: Record) -> str:
     """A design file's text. Floats are written exactly, so it reads back as the same record."""
-    fields, version = _fields(record), 1
-    for name, field in type(record).model_fields.items():
-        # A field that a later format added says so, and is left out while it is empty.
-        if isinstance(added := field.json_schema_extra, dict):
-            if fields[name] is None:
-                del fields[name]
-            else:
-                version = max(version, cast(int, added["format"]))
-    return _lines({"format": version} | fields) + "\n"
+    return _lines({"format": _oldest_format(record)} | _fields(record)) + "\n"
 
 
 def read_record(path: Path, kind: type[R]) -> R:

@@ -35,3 +35,11 @@ def test_a_shift_or_scale_of_one_frame_is_not():
 def test_an_echo_that_the_shift_moves_out_of_range_still_counts():
     truth, estimate = np.array([[0, 0, 1.0]]), np.array([[1.0, 0, 0.1]])
     assert error_db(*aligned(truth, estimate)) == pytest.approx(-20, abs=0.1)
+
+
+def test_flagged_frames_do_not_spoil_the_scale_of_the_others():
+    truth = np.random.default_rng(0).standard_normal((100, 8))
+    estimate, trusted = 3 * truth, np.arange(100) > 1
+    estimate[~trusted] *= 2
+    assert Score.of(*aligned(truth, estimate)).share == 0
+    assert Score.of(*aligned(truth, estimate, trusted)).share == 0.98

@@ -20,12 +20,13 @@ from sparserx.model.design.core import (
     WEIGHT_SHIFT,
     Core,
     CoreOptions,
+    FixedGiveUp,
     FixedStep,
     FixedTolerance,
     Table,
     TransformTooShort,
 )
-from sparserx.model.design.schedule import Schedule, Step, gain
+from sparserx.model.design.schedule import GiveUp, Schedule, Step, gain
 from sparserx.model.link.front_end import HEADROOM
 
 _LEAST_TABLE_BITS = 9
@@ -107,7 +108,14 @@ def quantise_core(
         most_echoes=schedule.most_echoes,
         residual=residual,
         movement=movement,
+        most_nonzeros=schedule.most_nonzeros,
+        give_up=schedule.give_up and quantise_give_up(schedule.give_up, positions),
     )
+
+
+def quantise_give_up(rule: GiveUp, positions: int) -> FixedGiveUp:
+    """The core compares a sum over the positions where the schedule has a mean."""
+    return FixedGiveUp(after=rule.after, relative=_log_ratio(positions * rule.relative))
 
 
 def _tolerances(

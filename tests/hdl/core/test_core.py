@@ -13,7 +13,14 @@ from sparserx.hdl.core.stores import Stores
 from sparserx.hdl.multipliers import Multipliers
 from sparserx.model.decoders.core import run_core
 from sparserx.model.design.arithmetic import limits, log_scale
-from sparserx.model.design.core import CURVE_ENTRIES, Core, FixedStep, FixedTolerance, Table
+from sparserx.model.design.core import (
+    CURVE_ENTRIES,
+    Core,
+    FixedGiveUp,
+    FixedStep,
+    FixedTolerance,
+    Table,
+)
 from sparserx.model.design.schedule import Schedule, Step
 from sparserx.model.status import Status
 
@@ -208,6 +215,37 @@ def test_a_reloaded_core_runs_the_new_design(form, parts):
     assert_equal_to_model(
         simulate(block, words, status, load=Stores(block.shape, new).regions()), new, words, status
     )
+
+
+def bounded_core(seed, most_nonzeros=3, **sizes):
+    rule = FixedGiveUp(after=1, relative=6)
+    return random_core(seed, positions=7, **sizes).replace(
+        most_nonzeros=most_nonzeros, give_up=rule
+    )
+
+
+@pytest.mark.parametrize(
+    ("seed", "most", "form", "parts"), [(3, 3, "G", 1), (5, 1, "Q", 1), (2, 2, "Q", 2)]
+)
+def test_a_cap_and_giving_up_give_the_models_bits(seed, most, form, parts):
+    core = bounded_core(seed, most, form=form, parts=parts)
+    words, status = random_frames(core, 20, seed)
+    frames = simulate(Sl0Core(core_shape(core, 6 * parts)), words, status, stalls=0.2)
+    assert_equal_to_model(frames, core, words, status)
+    result = run_core(core, words)
+    assert result.words.any(axis=2).sum(axis=1).max() == most
+    assert (result.words != run_core(core.replace(most_nonzeros=None), words).words).any()
+    patient = run_core(core.replace(give_up=None), words)
+    assert 0 < np.count_nonzero(result.iterations < patient.iterations) < len(words)
+
+
+@pytest.mark.parametrize("rule", [FixedGiveUp(after=1, relative=8), None])
+def test_the_rule_for_giving_up_is_reloaded(rule):
+    built, new = bounded_core(2), bounded_core(3).replace(give_up=rule)
+    block = Sl0Core(core_shape(built, 8, reloadable=True))
+    words, status = random_frames(new, 10, 0)
+    frames = simulate(block, words, status, load=Stores(block.shape, new).regions())
+    assert_equal_to_model(frames, new, words, status)
 
 
 def test_logarithms_and_products_of_logic_are_exact():

@@ -53,13 +53,19 @@ def play(shape, loud, interval):
 
 
 @pytest.mark.parametrize(
-    ("inputs", "positions", "form", "multipliers"),
-    [(8, 24, "G", None), (6, 12, "Q", 11), (3, 5, "G", 20), (10, 16, "Q", 5)],
+    ("inputs", "positions", "form", "multipliers", "cap"),
+    [
+        (8, 24, "G", None, None),
+        (20, 24, "G", 10, 6),
+        (6, 12, "Q", 11, 4),
+        (3, 5, "G", 20, None),
+        (10, 16, "Q", 5, None),
+    ],
 )
 def test_frames_at_the_stated_interval_never_wait_and_are_never_late(
-    inputs, positions, form, multipliers
+    inputs, positions, form, multipliers, cap
 ):
-    shape = core_shape(slow_core(inputs, positions, form), multipliers)
+    shape = core_shape(slow_core(inputs, positions, form).replace(most_nonzeros=cap), multipliers)
     inside = shape.slots * shape.engines
     # Silent frames among the loud ones leave early, which shuffles the turns.
     loud = [1] * (inside + 2) + [0, 1, 1, 0] + [1] * inside
