@@ -15,7 +15,7 @@ from sparserx.model.arrays import FloatArray, IntArray
 from sparserx.model.dataset import Dataset, to_codes
 from sparserx.model.decoders.synthesis import Synthesiser
 from sparserx.model.design import Design
-from sparserx.model.design.codec import Bank, Codec
+from sparserx.model.design.codec import MAX_WORD_BITS, Bank, Codec
 from sparserx.model.design.compression import LEAST_CODED_TAP_BITS
 from sparserx.model.errors import CheckError, InputError
 from sparserx.model.learning.coded.quantise import Trained, counted, with_taps
@@ -34,13 +34,13 @@ _STEPS_PER_VALUE = 0.03
 """A small capture gets fewer steps, or the decoder would learn its traces by heart."""
 _UNIT = 3.5
 """A step is about this many times the root mean square error."""
-_LEAST_ERROR, _LEAST_STEP = 0.002, 0.25
+_LEAST_STEP = 0.25
 """In ADC codes. Codes are whole numbers, so anything finer already gives them exactly."""
 _MARGIN_DB, _NOISE_MARGIN_DB = 0.3, 0.1
 """Other frames should reach the error too. One in dB needs more to spare, as their power varies."""
 _ENDING_BITS = 5
 """What a code's last byte wastes, on average."""
-_FINE_LEVELS, _COARSE_LEVELS = 25, 6
+_FINE_LEVELS, _COARSE_LEVELS = 23, 8
 _SAMPLE_VALUES, _COUNTED_VALUES = 60_000, 2_000_000
 """How many values serve a quick estimate, and the counting of the tables."""
 
@@ -55,13 +55,15 @@ def design_coded(data: Dataset, request: Request, *, effort: float = 1) -> Desig
     train, check = _split(codes)
     some, rng = _some(train, _SAMPLE_VALUES), np.random.default_rng([seed, 6])
     most_bytes = None if options.bits is None else min(options.bits // 8, 1 << 16)
+    # Any finer, and the words of a long ADC's loudest frame would not fit the coder.
+    least = max(_LEAST_STEP, 2.0 ** (data.adc.bits + 4 - MAX_WORD_BITS))
     if most_bytes is None:
-        error = _allowed_error(data, options.error_db)
+        error = max(_allowed_error(data, options.error_db), (least / _UNIT) ** 2)
         unit = _UNIT * math.sqrt(error)
         aim = Aim("error", error / unit**2)
     else:
         bits = max(8 * most_bytes - _ENDING_BITS - 6, 8) / codes[0].size
-        unit, aim = step_for_bits(some - data.offset, bits, _LEAST_STEP), Aim("bits", bits)
+        unit, aim = step_for_bits(some - data.offset, bits, least), Aim("bits", bits)
     plain = plain_bank(data, some, unit / 1.5)
     values = inputs(plain, train) / unit
     tap_bits = _tap_bits(request, values)
@@ -119,7 +121,7 @@ def _allowed_error(data: Dataset, error_db: float | None) -> float:
     power = data.signal.noise_rms**2 * 10 ** (-_NOISE_MARGIN_DB / 10)
     if error_db is not None:
         power = signal_power(data.frames) * 10 ** ((error_db - _MARGIN_DB) / 10)
-    return max(power / data.signal.parts, _LEAST_ERROR)
+    return power / data.signal.parts
 
 
 def _tap_bits(request: Request, values: FloatArray) -> int:
@@ -185,12 +187,14 @@ def _expected_error(codec: Codec, every: IntArray, check: IntArray) -> float:
 def _step_for_error(excess: Callable[[float], float], first: float = 1) -> float:
     """The coarsest step found, as a multiple of the trained one, whose `excess` is at most 1."""
     step, meets, misses = first, 0.0, math.inf
-    for _ in range(12):
+    for attempt in range(14):
         ratio = excess(step)
         meets, misses = (step, misses) if ratio <= 1 else (meets, step)
         if 0.985 <= ratio <= 1 or misses < 1.005 * meets:
             break
-        step *= min(max((0.993 / max(ratio, 1e-9)) ** 0.9, 0.5), 2)
+        # Where most words are 0 the error hardly follows the step, so later moves are bolder.
+        change = (0.9 + attempt**2 / 4) * math.log(0.993 / max(ratio, 1e-9))
+        step *= math.exp(min(max(change, -0.7), 0.7))
         step = step if meets < step < misses else math.sqrt(meets * misses)
     if not meets:
         raise CheckError("no step reaches so small an error; set a higher compression.error_db")
@@ -198,16 +202,18 @@ def _step_for_error(excess: Callable[[float], float], first: float = 1) -> float
 
 
 def _ladder(trained: Trained, tap_bits: int, codes: IntArray, most_bytes: int) -> FloatArray:
-    """Each level's step: close together where training frames fall, then far apart to any input."""
-    least = _LEAST_STEP / trained.unit
-    wide = np.append(np.geomspace(max(1 / 8, least), max(16, 4 * least), 31), np.inf)
+    """Each level's step: close together where training frames fall, then ever further apart."""
+    word_bits = trained.bank(tap_bits, np.ones(1)).word_bits
+    least = max(_LEAST_STEP / trained.unit, 2.0 ** (word_bits + 1 - MAX_WORD_BITS))
+    wide = np.append(np.geomspace(max(1 / 64, least), max(16, 4 * least), 63), np.inf)
     codec = trained.codec(trained.bank(tap_bits, wide), codes, most_bytes)
-    used = np.log(wide[_rows(codec, codes)[:, 0, 0].clip(max=30)])
+    used = np.log(wide[_rows(codec, codes)[:, 0, 0].clip(max=62)])
     low, high = np.quantile(used, [0.03, 0.99]) + np.array([-0.15, 0.1])
     low = max(low, math.log(least))
     # Levels closer than this would cost more bits to name than they save.
     spacing = max((high - low) / (_FINE_LEVELS - 1), 0.75 / most_bytes, 0.015)
     fine = low + min(spacing, 0.25) * np.arange(_FINE_LEVELS)
     peak = trained.bank(tap_bits, np.exp([low])).word_bits * math.log(2) + low - 1
-    rise = min(max(peak - fine[-1], 2), low + 10 - fine[-1]) / _COARSE_LEVELS
-    return np.exp([*fine, *(fine[-1] + rise * np.arange(1, _COARSE_LEVELS + 1)), np.inf])
+    rise = min(max(peak - fine[-1], 2), low + 10 - fine[-1])
+    coarse = fine[-1] + rise * (np.arange(1, _COARSE_LEVELS + 1) / _COARSE_LEVELS) ** 1.8
+    return np.exp([*fine, *coarse, np.inf])

@@ -13,6 +13,7 @@ from torch.nn import Parameter
 from torch.nn.functional import conv1d, pad
 
 from sparserx.model.conventional import mdct_basis
+from sparserx.model.design.arithmetic import limits
 from sparserx.model.design.codec import CELL, FINE_BITS, MEAN_BITS, PROBABILITY_BITS, WEIGHT_SHIFT
 
 ROUNDING = 7
@@ -82,6 +83,10 @@ class FloatCodec(torch.nn.Module):
         own_band = torch.arange(self.lags)[:, None] == self.bands - 1
         return self.log_scales.exp() + _LEAST_MEMORY * own_band
 
+    def mean_words(self) -> Tensor:
+        """(lags, bands): the prediction's weights as the coder holds them."""
+        return (self.means.detach() * 2**WEIGHT_SHIFT).round().clamp(*limits(MEAN_BITS))
+
     def inverse(self, taps: Tensor, extra: int = _EXTRA_SPAN) -> Tensor:
         """The filters that undo `taps`, cut to `extra` more blocks."""
         span = self.span + extra
@@ -104,8 +109,10 @@ class FloatCodec(torch.nn.Module):
         """Each word's length under a two-sided Weibull tail about its prediction."""
         count, past = words.shape[1], pad(words, (0, 0, self._reach, 0))
         past = torch.cat([past[:, k : k + count] for k in range(self._reach + 1)], dim=2)
-        empty, most = torch.zeros(past.shape[2], self.bands), 2 ** (MEAN_BITS - 1 - WEIGHT_SHIFT)
-        mean = past @ empty.scatter(0, self._places, self.means.clamp(-most, most))
+        empty, means = torch.zeros(past.shape[2], self.bands), self.means
+        # Large words feel the weights' rounding, so training sees it. Gradients pass through.
+        means = means + (self.mean_words() / 2**WEIGHT_SHIFT - means.detach())
+        mean = past @ empty.scatter(0, self._places, means)
         spread = past.abs() @ empty.scatter(0, self._places, self.scales)
         away = (words - mean).abs()
         ends = torch.stack([(away - 0.5).abs() + 1e-6, away + 0.5])

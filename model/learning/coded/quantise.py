@@ -17,11 +17,9 @@ from sparserx.model.design.codec import (
     LEANS,
     LEVEL_ROW,
     MAX_WORD_BITS,
-    MEAN_BITS,
     PROBABILITY_BITS,
     SCALE_BITS,
     SCALES,
-    WEIGHT_SHIFT,
     Bank,
     Codec,
     Coder,
@@ -30,7 +28,7 @@ from sparserx.model.design.codec import (
 )
 from sparserx.model.errors import CheckError
 from sparserx.model.learning.coded.network import ROUNDING, FloatCodec
-from sparserx.model.link.bank import coded_rows
+from sparserx.model.link.bank import coded_rows, filter_inputs, filtered
 from sparserx.model.link.coder import encode_frames, symbol_counts
 
 _TOTAL = 1 << PROBABILITY_BITS
@@ -40,6 +38,8 @@ _FLAGGED = 0.01
 """The share of frames that the table of flags expects to have any."""
 _BEAT_BITS, _BEAT_PRICE = 16, 1.02
 """Words of at most two bytes give the hardware a fixed rate. That may cost this many more bits."""
+_LEAST_STRETCH = 12
+"""Below this, too many of the spread's weights would round to 0."""
 _INVERSE_SPAN = 12
 """The host's inverse covers this many more blocks than the filters."""
 
@@ -66,10 +66,14 @@ class Trained:
     def codec(self, bank: Bank, codes: IntArray, most_bytes: int | None = None) -> Codec:
         """Its tables are counted on (frames, samples, parts) codes."""
         network = self.network
-        means = np.rint(network.means.numpy().T * 2**WEIGHT_SHIFT).clip(*limits(MEAN_BITS))
+        means = network.mean_words().numpy().T
         scales, floors = network.scales.numpy().T, network.log_floors.exp().numpy()
         # Only the ratios of these matter, since the tables are counted afterwards.
         stretch = (2**SCALE_BITS - 1) / max(np.quantile(scales, 0.97), 0.25)
+        # Loud words must not all fall beyond the widest table.
+        words = abs(filtered(bank, filter_inputs(bank, codes[:200])[0])) >> FINE_BITS
+        loud = np.quantile(words[words > 0], 0.97) if words.any() else 1
+        stretch = min(stretch, max(2 ** (SCALES / 2) / loud, _LEAST_STRETCH))
         spreads = 2 ** (np.arange(SCALES).repeat(LEANS)[:, np.newaxis] / 2 - 0.75) / stretch
         edges = symbol_edges(bank.word_bits)
         beyond = network.tail(torch.tensor(edges / 2 + 0.25 * (edges == 1)), torch.tensor(spreads))
@@ -145,7 +149,7 @@ def counted(bank: Bank, coder: Coder, synthesis: Synthesis, codes: IntArray) -> 
 def _with_header(shares: FloatArray, edges: IntArray) -> FloatArray:
     """The header's tables expect no flags, any level, and a baseline of any size."""
     shares[FLAGS_ROW] = np.where(edges[:-1] == 0, 1, _FLAGGED / 10 * (edges[:-1] < 16))
-    shares[LEVEL_ROW] = np.diff(edges.clip(max=32))
+    shares[LEVEL_ROW] = np.diff(edges.clip(max=64))
     shares[BASELINE_ROW : BASELINE_ROW + 2] = 1
     return shares
 
