@@ -1,4 +1,4 @@
-"""A capture's baseline, clipped samples and noise, found without knowing its pulse.
+"""A capture's baseline, padding, bang, clipping and noise, found without knowing its pulse.
 
 `frames` are (frames, samples) codes, real or complex: `noise_power(frames - baseline(frames))`.
 """
@@ -8,6 +8,10 @@ import numpy as np
 from sparserx.model.arrays import BoolArray, FloatArray, split_parts
 
 _WINDOW = 16
+_RUN = 8
+"""Noise does not hold one value for this many samples."""
+_LEAST_FRAMES = 16
+"""Fewer frames could end alike by chance."""
 
 
 def spread_out(frames: FloatArray, most: int) -> FloatArray:
@@ -45,6 +49,8 @@ def _windows(frames: FloatArray) -> FloatArray:
 
 def baseline(frames: FloatArray) -> float:
     """The level of real frames where they are quiet. The mean would rise with positive echoes."""
+    if (fill := padding_fill(frames)) is not None:
+        frames = frames[~filled(frames, fill)][np.newaxis]
     windows = _windows(frames)
     clear = ~_windows(clipped_samples(frames)).any(axis=1)
     windows = windows[clear] if clear.any() else windows
@@ -72,3 +78,95 @@ def noise_power(frames: FloatArray) -> float:
     quartile = (1 - 2 / (9 * freedom) - 0.6745 * np.sqrt(2 / (9 * freedom))) ** 3
     quiet = np.quantile(windows.var(axis=1), 0.25) * windows.shape[1] * parts / freedom / quartile
     return float(max(min(quiet, np.quantile(power_spectrum(frames, 64), 0.25)), parts / 12))
+
+
+def own_baselines(frames: FloatArray, missing: BoolArray | None = None) -> FloatArray:
+    """(frames,): the level that each frame's samples crowd about, leaving out `missing` ones.
+
+    It is the mean of the samples near the shortest range that holds two fifths of them. Unlike the
+    median, that does not rise with positive echoes.
+    """
+    if np.iscomplexobj(frames):
+        return own_baselines(frames.real, missing) + 1j * own_baselines(frames.imag, missing)
+    values = frames.astype(np.float32)
+    counts = np.full(len(values), values.shape[1])
+    if missing is not None and missing.any():
+        missing = missing & ~missing.all(axis=1, keepdims=True)
+        values[missing], counts = np.float32(1e30), counts - missing.sum(axis=1)
+    values.sort(axis=1)
+    rows, spans = np.arange(len(values))[:, np.newaxis], 2 * counts[:, np.newaxis] // 5
+    starts = (counts[:, np.newaxis] - spans) * np.arange(32) // 32
+    lows, highs = values[rows, starts], values[rows, starts + spans]
+    best = (highs - lows).argmin(axis=1)[:, np.newaxis]
+    low, high = lows[rows, best], highs[rows, best]
+    reach = 2 * (high - low) + 1
+    near = (values >= low - reach) & (values <= high + reach)
+    return np.einsum("ij,ij->i", values, near.astype(np.float32)) / np.count_nonzero(near, axis=1)
+
+
+def trailing(marks: BoolArray) -> BoolArray:
+    """(frames, samples): the marks that run on to the end of their frame."""
+    return np.logical_and.accumulate(marks[:, ::-1], axis=1)[:, ::-1]
+
+
+def filled(frames: FloatArray, fill: complex, tolerance: float = 0) -> BoolArray:
+    """(frames, samples): true where a frame holds `fill` to its end, or for a long run."""
+    marks = abs(frames - fill) <= tolerance
+    found = trailing(marks).copy()
+    if frames.shape[1] >= _RUN:
+        starts = frames.shape[1] - _RUN + 1
+        runs = np.logical_and.reduce([marks[:, n : n + starts] for n in range(_RUN)])
+        for n in range(_RUN):
+            found[:, n : n + starts] |= runs
+    return found
+
+
+def padding_fill(frames: FloatArray) -> complex | None:
+    """The one value that pads short traces or stands for missing samples, if there is any."""
+    frames = spread_out(frames, 500)
+    if len(frames) < _LEAST_FRAMES or frames.shape[1] < 2 * _RUN:
+        return None
+    steady = frames[:, 1:][filled(np.diff(frames, axis=1), 0)]
+    for pool in (frames[:, -1], steady):
+        values, counts = np.unique(pool, return_counts=True)
+        if len(values) and _pads(frames, fill := values[counts.argmax()].item()):
+            return fill
+    return None
+
+
+def _pads(frames: FloatArray, fill: complex) -> bool:
+    """Whether runs of a value are padding, and not silence between echoes or a clipped echo."""
+    runs = filled(frames, fill)
+    common = (runs.sum(axis=1) >= _RUN).mean() >= 0.02 or runs[:, -1].all()
+    live = frames[~runs]
+    if not common or len(live) < frames.size / 10 or (live == fill).mean() > 0.25:
+        return False
+    centre = own_baselines(live[np.newaxis])[0]
+    distance, scatter = abs(centre - fill), np.median(abs(live - centre))
+    if distance < 3 * scatter:
+        # Silence would also lie before the echoes and between them.
+        return bool(trailing(runs).sum() > 0.95 * runs.sum())
+    # An echo rises to the ADC's limit, or sinks into silence. Padding starts with a jump.
+    before = frames[:, :-2][runs[:, 2:] & ~runs[:, 1:-1]]
+    return bool(len(before)) and np.median(abs(before - centre)) < distance / 4
+
+
+def transmit_bang(frames: FloatArray) -> int:
+    """How many samples at the start of offset-free frames hold a bang or header words, if any.
+
+    A bang starts nearly every frame, is about the strongest thing in it, and then only decays. So
+    it ends where it sinks to the usual level, or before an echo rises out of its tail.
+    """
+    level = np.quantile(abs(frames), 0.99, axis=0)
+    first = max(len(level) // 25, 2)
+    usual, opening = np.median(level), level[:first].max()
+    always = np.quantile(abs(frames[:, :first]).max(axis=1), 0.25) > 2 * usual
+    if opening < max(4 * usual, 0.7 * level.max()) or not always or len(level) < _RUN:
+        return 0
+    ahead = np.lib.stride_tricks.sliding_window_view(level, _RUN).max(axis=1)
+    start = int((level == opening).argmax())
+    lowest = np.minimum.accumulate(ahead[start:])
+    ended = np.flatnonzero((lowest <= 1.5 * usual) | (ahead[start:] > 2 * lowest))
+    if not len(ended) or ended[0] >= len(level) / 2:
+        return 0
+    return start + int(lowest[: ended[0] + 1].argmin())

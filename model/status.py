@@ -14,6 +14,9 @@ class Status(IntFlag):
     SATURATED = 1
     BAD_LENGTH = 2
     NOT_CONVERGED = 4
+    """A misfit: echoes of the design's pulse, in its noise, do not explain the frame."""
     DROPPED = 8
     LOST = 16
     """The frame's bytes were damaged. It keeps its row, as zeros."""
+    CLIPPED = 32
+    """The rebuilt waveform reaches the ADC's limit."""

@@ -133,6 +133,9 @@ def compare(
     capture: Annotated[
         Path | None, Option(metavar="FILE", help="Score this capture's traces instead.")
     ] = None,
+    threshold: Annotated[
+        float, Option(metavar="K", help="Score echoes this many times above the local noise.")
+    ] = 5.0,
     report: Annotated[
         Path | None, Option(metavar="FILE", help="Also write an HTML report.")
     ] = None,

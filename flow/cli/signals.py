@@ -58,6 +58,19 @@ def recover(
     flags: Annotated[
         Path | None, Option(metavar="FILE", help="Write each frame's status bits as .npy.")
     ] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw B-scans and echoes as PNG, SVG or PDF.")
+    ] = None,
+    threshold: Annotated[
+        float, Option(metavar="K", help="List echoes this many times above the local noise.")
+    ] = 5.0,
+    velocity: Annotated[
+        float | None, Option(metavar="V", help="The wave's speed, to list each echo's range.")
+    ] = None,
+    capture: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="The words' full-rate traces, to draw and take axes from."),
+    ] = None,
     stream: Annotated[
         Literal["front-end", "core", "sparse-core"],
         Option(help="The block whose output a dump holds."),

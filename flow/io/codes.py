@@ -43,6 +43,15 @@ class CodeReader:
         for start, values in self.traces.chunks(self.gate):
             yield self.codes(values, start)
 
+    def first(self, count: int) -> IntArray:
+        """The codes of at most this many traces, from the start."""
+        chunks = []
+        for chunk in self.chunks():
+            chunks.append(chunk)
+            if sum(map(len, chunks)) >= count:
+                break
+        return np.concatenate(chunks)[:count]
+
     def codes(self, values: FloatArray, start: int = 0) -> IntArray:
         """The codes of some gated traces, the first of which is number `start`."""
         adc, path, source = self.adc, self.traces.path, self.adc.source

@@ -69,6 +69,7 @@ def report_text(
         verdict_plot=verdict and plots.verdict(verdict),
         signal_plot=coded.bank(design) if is_coded else plots.signal(design),
         code_plot=coded.codes(comparison) if is_coded else None,
+        scan_plot=plots.scans(comparison) if comparison.echo_scores else None,
         echo_plot=plots.echoes(comparison),
         error_plot=plots.errors(comparison),
     )

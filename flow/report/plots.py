@@ -5,10 +5,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
+from sparserx.flow import pictures
 from sparserx.flow.steps.compare import Comparison
 from sparserx.model.arrays import FloatArray, IntArray, join_parts, split_parts
 from sparserx.model.conventional import CONTEXT, STOCK
 from sparserx.model.design import Design
+from sparserx.model.echoes.finder import EchoFinder
 from sparserx.model.goal import Trial
 from sparserx.model.scores import SUCCESS_DB, error_db
 from sparserx.model.verdict import Curve, Point, Verdict
@@ -120,6 +122,14 @@ def verdict(found: Verdict) -> Figure:
 def frame_errors(pair: tuple[FloatArray, FloatArray]) -> FloatArray:
     """A frame with no signal has no relative error, so it is NaN and is not drawn."""
     return np.where(pair[0].any(axis=1), error_db(*pair, axis=1).clip(_ERROR_FLOOR_DB), np.nan)
+
+
+def scans(comparison: Comparison) -> Figure:
+    """The full-rate traces, the host's and their difference, with the echoes that are listed."""
+    design, sample = comparison.design, comparison.sample
+    traces, rebuilt = sample.trial.pair(sample.decoded["host"])
+    finder = EchoFinder(design.signal, comparison.threshold, design.rails)
+    return pictures.scans(design, finder, rebuilt, traces)
 
 
 def echoes(comparison: Comparison) -> Figure:

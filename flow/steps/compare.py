@@ -10,7 +10,6 @@ import numpy as np
 
 from sparserx.flow.frames import chunk_sizes, unseen_chunks
 from sparserx.flow.io.codes import CodeReader
-from sparserx.flow.plain import plain
 from sparserx.flow.steps.compress import open_capture
 from sparserx.flow.tally import Sample, Tally
 from sparserx.model import link
@@ -18,6 +17,8 @@ from sparserx.model.arrays import FloatArray, IntArray
 from sparserx.model.dataset import Frames
 from sparserx.model.decoders import Decoded, make_decoder
 from sparserx.model.design import Design, Problem
+from sparserx.model.echoes.finder import THRESHOLD
+from sparserx.model.echoes.scores import Band, EchoScores
 from sparserx.model.errors import InputError
 from sparserx.model.goal import DecoderScore, Trial
 from sparserx.model.progress import Progress, silent
@@ -46,6 +47,8 @@ class Comparison:
     frames: int
     source: str
     error_of: Literal["echoes", "waveform"]
+    weakest_surviving_echo: float | None
+    """For measured traces, in times the noise: down to it, the host lists nine echoes in ten."""
     bits_per_frame: float
     longest_frame_bits: int
     """The mean and the most that these frames take on the link, in whole bytes."""
@@ -57,6 +60,10 @@ class Comparison:
     saturated_frames: dict[str, int]
     echo_scores: list[dict[str, Any]]
     """For measured traces: each decoder's echoes against those of the full-rate trace."""
+    echoes_by_strength: list[Band]
+    echoes_by_depth: list[Band]
+    """The host's, by times the noise and by sample."""
+    threshold: float = field(repr=False)
     sample: Sample = field(repr=False)
     """One chunk's worth of the frames, from all over, for the stages and the plots."""
     files: list[Path] = field(repr=False)
@@ -94,13 +101,15 @@ def compare(
     frames: int = TEST_FRAMES,
     seed: int = 0,
     capture: Path | str | None = None,
+    threshold: float = THRESHOLD,
     progress: Progress = silent,
 ) -> Comparison:
     """Score the core, the float network and the host decoder on frames that training did not see.
 
     They are fresh simulated frames of this `seed`, the held-out traces of the design's capture,
     or the first traces of another `capture`. For example, `compare(design)["core"].pooled_db` is
-    the core's error, and `.decoded["core"].echoes` its (frames, positions) echoes.
+    the core's error, and `.decoded["core"].echoes` its (frames, positions) echoes. Measured echoes
+    are scored if they stand `threshold` times above the local noise.
     """
     if not 1 <= frames <= MAX_TEST_FRAMES or seed < 0:
         raise InputError(f"compare takes 1 to {MAX_TEST_FRAMES} frames, and a seed from 0")
@@ -122,11 +131,14 @@ def compare(
     sample = Sample.join(kept)
     few = sample.spread(_STAGE_TRACES) if signal.measured else sample
     stages = _stages(few.trial, few.decoded)
+    listed = _echo_scores(sample, threshold)
+    host, tables = listed.get("host"), {"by_strength", "by_depth"}
     progress(_TASK, rounds + 1, rounds + 1)
     return Comparison(
         tally.frames,
         sample.trial.frames.source,
         "waveform" if sample.trial.frames.echoes is None else "echoes",
+        host.weakest_surviving if host else None,
         tally.bits / tally.frames,
         tally.longest_bits,
         tally.fixed_against_float_db,
@@ -134,7 +146,10 @@ def compare(
         len(few.trial.frames.codes),
         stages,
         dict(tally.saturated),
-        _echo_scores(sample.trial, sample.decoded),
+        [{"decoder": name} | scores.model_dump(exclude=tables) for name, scores in listed.items()],
+        host.by_strength if host else [],
+        host.by_depth if host else [],
+        threshold,
         sample,
         files,
         chunks,
@@ -201,12 +216,11 @@ def _unrounded_db(trial: Trial, compression: FloatArray | None) -> float:
     return trial.score("host", make_decoder(trial.design, problem=problem).solve(z)).pooled_db
 
 
-def _echo_scores(trial: Trial, decoded: dict[str, Decoded]) -> list[dict[str, Any]]:
+def _echo_scores(sample: Sample, threshold: float) -> dict[str, EchoScores]:
+    trial = sample.trial
     if trial.frames.echoes is not None or trial.design.kind == "matrix":
-        return []
-    from sparserx.model.echoes.scores import EchoScores
-
-    return [
-        {"decoder": name} | plain(EchoScores.of(trial.design.signal, *trial.pair(answer)))
-        for name, answer in decoded.items()
-    ]
+        return {}
+    return {
+        name: EchoScores.of(trial.design.signal, *trial.pair(answer), threshold)
+        for name, answer in sample.decoded.items()
+    }

@@ -12,16 +12,19 @@ from numpy.typing import NDArray
 
 from sparserx.flow.io.code_stream import open_code_stream
 from sparserx.flow.io.dump import Radix, open_dump
-from sparserx.flow.io.files import array_writer, check_output, replacing
+from sparserx.flow.io.files import array_writer, check_output
 from sparserx.flow.io.words import WordArray, holds_words
+from sparserx.flow.listing import Listing
 from sparserx.model.arrays import FloatArray, IntArray, join_parts
 from sparserx.model.decoders import Decoded, DecoderName, make_decoder
 from sparserx.model.design import Design
+from sparserx.model.echoes.finder import THRESHOLD, Echoes
 from sparserx.model.errors import InputError
 from sparserx.model.progress import Progress, silent
 from sparserx.model.status import Status
 
 Stream = Literal["front-end", "core", "sparse-core"]
+_ENDINGS = {"echoes": [".npy", ".csv"], "plot": [".png", ".svg", ".pdf"]}
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,10 @@ class Recovered:
         if design.kind == "matrix":
             return (traces * design.adc.step).astype(_single(design))
         return design.adc.levels(traces + join_parts(design.offset).item()).astype(_single(design))
+
+    def listed(self, threshold: float = THRESHOLD) -> Echoes:
+        """The echoes that a CSV list would hold, with their times in samples of a frame."""
+        return Listing(self.design, threshold=threshold).echoes(self.decoded)
 
     @property
     def flags(self) -> NDArray[np.uint8]:
@@ -99,6 +106,10 @@ def recover_file(
     waveform: Path | str | None = None,
     flags: Path | str | None = None,
     steps: Path | str | None = None,
+    plot: Path | str | None = None,
+    threshold: float = THRESHOLD,
+    velocity: float | None = None,
+    capture: Path | str | None = None,
     decoder: DecoderName = "host",
     stream: Stream = "front-end",
     channels: int = 1,
@@ -117,20 +128,28 @@ def recover_file(
         waveform: a `.npy` file for the rebuilt traces.
         flags: a `.npy` file for each frame's status bits.
         steps: a `.npy` file for each frame's step, from a coded design.
+        plot: a PNG, SVG or PDF file for B-scans of the first thousand frames.
+        threshold: echoes are listed if they stand this many times above the local noise.
+        velocity: of the wave, in any unit of length a second. It adds a `range` to the list.
+        capture: the full-rate traces that the words came from. They are drawn too, and give the
+            list its time zero and its indices.
         stream: which block's output a dump holds. The core's is decoded already.
         channels: how many the build has. Their frames follow each other, channel 0 first.
         radix: of a text dump's digits, where the file does not show it.
         signal: part of the name of the stream to read, where a table holds several.
         beat_bytes: what a raw dump takes for each beat, where that is padded.
     """
-    named = {"echoes": output, "waveform": waveform, "flags": flags, "steps": steps}
+    named = {"echoes": output, "waveform": waveform, "flags": flags, "steps": steps, "plot": plot}
     paths = {kind: Path(path) for kind, path in named.items() if path is not None}
-    _check_outputs(paths, Path(words), *design.files)
+    _check_outputs(paths, Path(words), *design.files, *([Path(capture)] if capture else []))
+    listing = Listing(design, channels, threshold, velocity, capture)
     dumped = {"channels": channels, "radix": radix, "signal": signal, "beat_bytes": beat_bytes}
     reader, decode = _open(design, Path(words), decoder, stream, dumped)
     frames, flagged = 0, Counter[str]()
     with ExitStack() as stack:
-        writers = [_writer(stack, design, kind, path, channels) for kind, path in paths.items()]
+        writers = [
+            _writer(stack, listing, kind, path, reader.frames) for kind, path in paths.items()
+        ]
         for chunk in reader.chunks():
             recovered = Recovered(design, _decoded(decode, *chunk))
             for write in writers:
@@ -154,7 +173,7 @@ def _check_outputs(paths: dict[str, Path], *inputs: Path) -> None:
     if len({path.resolve() for path in paths.values()}) < len(paths):
         raise InputError("two outputs have the same name; give each its own file")
     for kind, path in paths.items():
-        endings = [".npy", ".csv"] if kind == "echoes" else [".npy"]
+        endings = _ENDINGS.get(kind, [".npy"])
         if path.suffix.lower() not in endings:
             raise InputError(f"cannot write the {kind} to {path}; end it in {' or '.join(endings)}")
         check_output(path, *inputs)
@@ -188,15 +207,13 @@ def _open(
 
 
 def _writer(
-    stack: ExitStack, design: Design, kind: str, path: Path, channels: int
+    stack: ExitStack, listing: Listing, kind: str, path: Path, frames: int
 ) -> Callable[[Recovered], None]:
-    if path.suffix.lower() == ".csv":
-        from sparserx.flow.io.echo_table import EchoWriter
-
-        scratch = stack.enter_context(replacing(path))
-        file = stack.enter_context(scratch.open("w", encoding="utf-8", newline=""))
-        table = EchoWriter(file, design.signal, design.adc, channels=channels)
-        return lambda recovered: table.write(recovered.echoes, recovered.decoded.status)
+    design = listing.design
+    if path.suffix.lower() != ".npy":
+        opened = listing.picture(path) if kind == "plot" else listing.table(path, frames)
+        write = stack.enter_context(opened)
+        return lambda recovered: write(recovered.decoded)
     rows: dict[str, tuple[tuple[int, ...], type]] = {
         "echoes": ((design.signal.positions,), _single(design)),
         "waveform": ((design.signal.samples,), _single(design)),

@@ -7,7 +7,8 @@ To add a decoder, write a `Decoder` in a file of its own and name it in `DECODER
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -15,6 +16,7 @@ import numpy as np
 
 from sparserx.model import link
 from sparserx.model.arrays import BoolArray, FloatArray, IntArray
+from sparserx.model.decoders.misfit import WaveformCheck, clipped
 from sparserx.model.design import Design, Kind, Problem, Signal
 from sparserx.model.errors import InputError
 from sparserx.model.status import Status
@@ -80,7 +82,7 @@ class Decoded:
 
     @property
     def converged(self) -> BoolArray:
-        """False where no few echoes explain a frame down to its noise."""
+        """False where a frame is a misfit: the design's echoes and noise do not explain it."""
         return self.status & Status.NOT_CONVERGED == 0
 
     def waveforms(self, signal: Signal) -> FloatArray:
@@ -116,6 +118,18 @@ class Decoder(ABC):
     def decode(self, words: IntArray) -> Decoded:
         """Decode the (frames, outputs, parts) words that `link.send` gives."""
         return self.solve(link.measurements(self.design, words))
+
+    def checked(self, decoded: Decoded, *, fit: bool = True) -> Decoded:
+        """With the frames flagged whose waveforms clip, and with `fit`, those that do not fit."""
+        waveforms = decoded.waveforms(self.design.signal)
+        status = decoded.status | clipped(self.design, waveforms)
+        if fit:
+            status |= ~self._fits(waveforms) * Status.NOT_CONVERGED
+        return replace(decoded, status=status)
+
+    @cached_property
+    def _fits(self) -> WaveformCheck:
+        return WaveformCheck(self.design.signal)
 
     def rebuild(self, words: IntArray) -> FloatArray:
         """Only the (frames, samples) offset-free waveforms, which may be quicker."""

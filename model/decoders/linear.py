@@ -27,7 +27,9 @@ class LinearDecoder(Decoder):
 
     def solve(self, z: FloatArray) -> Decoded:
         rebuilt = z @ self._matrix.T
-        return Decoded.of(self.design.signal.deconvolved(rebuilt), rebuilt=rebuilt)
+        signal = self.design.signal
+        echoes = signal.deconvolved(signal.echoes_only(rebuilt))
+        return self.checked(Decoded.of(echoes, rebuilt=rebuilt))
 
     def rebuild(self, words: IntArray) -> FloatArray:
         return link.measurements(self.design, words) @ self._matrix.T

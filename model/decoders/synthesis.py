@@ -28,10 +28,14 @@ class CodedDecoder(Decoder):
         return self.decode(split_parts(z))
 
     def decode(self, words: IntArray) -> Decoded:
-        echoes_only = self._synthesiser.signal(words)
-        echoes = self.design.signal.deconvolved(echoes_only)
-        rebuilt = echoes_only + self._synthesiser.background(words)
-        return Decoded.of(echoes, rebuilt=rebuilt, steps=self.design.require_codec().steps(words))
+        signal, words_only = self.design.signal, self._synthesiser.signal(words)
+        rebuilt = words_only + self._synthesiser.background(words)
+        # The front end's own baseline is a rough one, and it leaves padding of any other length.
+        echoes = signal.deconvolved(
+            signal.echoes_only(rebuilt) if signal.background else words_only
+        )
+        steps = self.design.require_codec().steps(words)
+        return self.checked(Decoded.of(echoes, rebuilt=rebuilt, steps=steps))
 
     def rebuild(self, words: IntArray) -> FloatArray:
         return self._synthesiser(words)

@@ -11,6 +11,7 @@ from sparserx.model.arrays import FloatArray, IntArray, join_parts
 from sparserx.model.atomic import check_output, replacing
 from sparserx.model.design import paths
 from sparserx.model.design.adc import Adc
+from sparserx.model.design.arithmetic import limits
 from sparserx.model.design.base import Record
 from sparserx.model.design.codec import HEADER, Codec
 from sparserx.model.design.compression import MAX_SAMPLES
@@ -118,6 +119,15 @@ class Design(Record):
         """(parts,): the baseline that the front end removes, in ADC codes."""
         front_end = self.codec.bank if self.codec else self.front_end
         return front_end.offset if front_end else np.zeros(self.signal.parts, np.int64)
+
+    @property
+    def rails(self) -> tuple[float, float]:
+        """The offset-free codes at which the ADC clips, or at which the training frames did."""
+        low, high = limits(self.adc.bits)
+        background = self.signal.background
+        seen = background.rails if background and background.rails else (-np.inf, np.inf)
+        low, high = low - int(self.offset.min()), high - int(self.offset.max())
+        return max(float(low), seen[0]), min(float(high), seen[1])
 
     @property
     def outputs(self) -> int:

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from sparserx.model.arrays import FloatArray
 from sparserx.model.design.arithmetic import ROUNDING_NOISE
 from sparserx.model.design.base import Floats, Record
+from sparserx.model.design.measured import Background, Profile
 from sparserx.model.errors import InputError
 from sparserx.model.operators import Convolution, Dense, Edges, Operator
 
@@ -67,6 +68,10 @@ class Signal(Record):
     """What a few on-grid echoes leave unexplained, as a small random echo at every position."""
     autocovariance: Floats | None = None
     """(samples,), by lag. Only a decimating design has it: the host rebuilds traces from it."""
+    background: Background | None = Field(default=None, json_schema_extra={"format": 2})
+    """What a capture's frames hold besides echoes and noise, if anything."""
+    profile: Profile | None = Field(default=None, json_schema_extra={"format": 2})
+    """How the training frames of a measured signal looked, to judge later ones by."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -82,6 +87,8 @@ class Signal(Record):
         lags = self.autocovariance
         if lags is not None and (lags.shape != (self.samples,) or lags[0].real <= 0):
             raise ValueError(f"the autocovariance must have {self.samples} lags, the first above 0")
+        if self.background and self.background.bang + self.background.padding[0] >= self.samples:
+            raise ValueError("the bang and the padding leave nothing of a frame")
         return self
 
     @cached_property
@@ -115,6 +122,15 @@ class Signal(Record):
     def parts(self) -> int:
         """Words in a sample: 2 for I/Q, and otherwise 1."""
         return 2 if self.prior.amplitudes == "complex" else 1
+
+    @property
+    def background_shapes(self) -> FloatArray:
+        """(samples, n): columns whose sum, with random weights of rms 1, is like the background."""
+        return (self.background or Background()).shapes(self.samples)
+
+    def echoes_only(self, traces: FloatArray) -> FloatArray:
+        """(frames, samples) offset-free traces without their own baselines and their padding."""
+        return self.background.removed(traces, self.noise_rms) if self.background else traces
 
     def before_rounding(self) -> Self:
         """The signal at the ADC's input, whose noise leaves out the ADC's own rounding."""
@@ -159,18 +175,23 @@ class Problem:
     """(outputs, samples): from a frame to `z`. Without it, `z` is the frame itself."""
     word_noise: float = 0
     """The part of each output's variance that comes from rounding it."""
+    signal: Signal | None = None
+    """The one that the problem was made from, if any."""
 
     @classmethod
     def of(cls, signal: Signal, compression: FloatArray | None, *, rounded: bool = True) -> Self:
         """The problem behind a `compression` matrix, whose outputs are `rounded` to words."""
+        # Baselines and padding are noise of a known shape, so every decoder looks past them.
+        shapes = signal.background_shapes
         if compression is None:
-            noise = signal.noise_rms**2 * np.eye(signal.samples)
-            return cls(signal.dictionary, noise, signal.prior, signal.clutter_rms)
+            noise = signal.noise_rms**2 * np.eye(signal.samples) + shapes @ shapes.T
+            return cls(signal.dictionary, noise, signal.prior, signal.clutter_rms, signal=signal)
         matrix = signal.operator.adjoint(compression.conj()).conj()
         word_noise = signal.parts * ROUNDING_NOISE if rounded else 0
         noise = signal.noise_rms**2 * compression @ compression.conj().T
-        noise = noise + word_noise * np.eye(len(compression))
-        return cls(matrix, noise, signal.prior, signal.clutter_rms, compression, word_noise)
+        seen = compression @ shapes
+        noise = noise + word_noise * np.eye(len(compression)) + seen @ seen.conj().T
+        return cls(matrix, noise, signal.prior, signal.clutter_rms, compression, word_noise, signal)
 
     def whitened(self, least_noise: float = 0) -> tuple[FloatArray, FloatArray, FloatArray]:
         """The same problem with unit white noise and orthogonal rows, the weakest row first.

@@ -1,25 +1,35 @@
 """Lists echoes, each once, with its time to a fraction of a sample.
 
-A decoder spreads an echo that falls between grid points over its neighbours. So single echoes of
-any delay are fitted to the decoded waveform, strongest first. A bipolar pulse may also take any
+Single echoes of any delay are fitted to the waveform, strongest first. Each must stand above the
+local noise and clutter, and above the tails of stronger ones. A bipolar pulse may also take any
 phase, which times it by its envelope, where a change of shape cannot slip a cycle.
+docs/echoes.md gives the rules and the false-alarm rate.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sparserx.model.arrays import BoolArray, FloatArray, IntArray
+from sparserx.model.decoders import Decoded
+from sparserx.model.decoders.misfit import at_rails
 from sparserx.model.design import Signal
+from sparserx.model.design.measured import Background
+from sparserx.model.errors import InputError
 
-_STEPS = 64
-"""Delays in a sample."""
-_DETECTION_THRESHOLD = 5
-"""An echo stands this many times above the noise and clutter."""
-_FAINTEST = 0.03
-"""In a frame that is decoded only roughly, less than this share of the strongest is error."""
-_SATELLITE = 0.3
-"""Less than this share of an echo that overlaps it is that echo's change of shape."""
+if TYPE_CHECKING:
+    from sparserx.model.echoes.kernel import Rules
+    from sparserx.model.echoes.matched import MatchedFilter
+
+THRESHOLD = 5.0
+"""By default, an echo stands this many times above the local noise and clutter."""
+_CROWD = 3.0
+"""Clutter counts until its height is this many times the noise. More is a crowd of echoes."""
+_CHUNK_SAMPLES = 1 << 16
+"""Frames are taken about this many samples at a time, which stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +45,16 @@ class Echoes:
     def where(self, keep: BoolArray) -> "Echoes":
         return Echoes(self.frames[keep], self.times[keep], self.amplitudes[keep])
 
-    def merged(self, other: "Echoes") -> "Echoes":
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        frames, times, amplitudes = (np.concatenate(pair) for pair in pairs)
+    def scaled(self, gain: float) -> "Echoes":
+        return Echoes(self.frames, self.times, gain * self.amplitudes)
+
+    def among(self, rows: IntArray) -> "Echoes":
+        """With frame `n` numbered `rows[n]`."""
+        return Echoes(rows[self.frames], self.times, self.amplitudes)
+
+    def merged(self, *others: "Echoes") -> "Echoes":
+        columns = zip(*(vars(part).values() for part in (self, *others)), strict=True)
+        frames, times, amplitudes = map(np.concatenate, columns)
         order = np.lexsort((times, frames))
         return Echoes(frames[order], times[order], amplitudes[order])
 
@@ -45,91 +62,172 @@ class Echoes:
 class EchoFinder:
     """For one signal. Without a pulse, each position is an echo and its time is its number.
 
-    found = EchoFinder(design.signal).in_echoes(decoded.echoes)
-    first_frame = found.times[found.frames == 0]
+        found = EchoFinder(design.signal).in_decoded(decoded)
+        first_frame = found.times[found.frames == 0]
+
+    Args:
+        threshold: how many times above the local noise and clutter an echo must stand.
+        rails: the offset-free codes at which the ADC clips, such as `design.rails`.
     """
 
-    def __init__(self, signal: Signal) -> None:
-        self._signal = signal
-        self._origin, self._threshold, self._smooth = 0.0, 0.0, False
-        if signal.pulse is None:
-            return
-        visible = np.flatnonzero(abs(signal.pulse) > 1e-5 * abs(signal.pulse).max())
-        self._pulse = pulse = signal.pulse[visible[0] : visible[-1] + 1]
-        self._reach = reach = len(pulse) + 4
-        spectrum = np.fft.fft(pulse, 8 * reach)
-        frequency, power = np.fft.fftfreq(len(spectrum)), abs(spectrum) ** 2
-        # A pulse with power at half the sample rate has no one shape between its samples.
-        self._smooth = power[abs(frequency) > 0.47].mean() < 0.25 * power.mean()
-        bipolar = self._smooth and signal.parts == 1 and power[0] < 0.1 * power.max()
-        self._band = 1 + bipolar * np.sign(frequency)
-        self._peak = _peak_time(spectrum * self._band, 8 if self._smooth else 1)
-        self._origin = visible[0] + self._peak - (len(signal.pulse) - 1) * (signal.edges == "cut")
+    def __init__(
+        self,
+        signal: Signal,
+        threshold: float = THRESHOLD,
+        rails: tuple[float, float] | None = None,
+    ) -> None:
+        if not 0 < threshold < np.inf:
+            raise InputError(f"the threshold must be above 0, not {threshold}")
+        self._signal, self._threshold = signal, float(threshold)
+        self._background = signal.background or Background()
+        self._rails = rails or self._background.rails
+        self.noise = signal.profile.noise if signal.profile else signal.noise_rms
+        """The noise after the matched filter, on the scale of the amplitudes."""
 
-        delays = np.arange(-_STEPS, _STEPS + 1) / _STEPS * self._smooth
-        phase_ramps = np.exp(-2j * np.pi * delays[:, np.newaxis] * frequency)
-        lags = np.arange(-reach, reach + 1)
-        self._shapes = np.ascontiguousarray(np.fft.ifft(power * self._band * phase_ramps)[:, lags])
-        self._filter = np.fft.ifft(spectrum.conj() * self._band)[lags]
-        autocorrelation = abs(self._shapes[_STEPS, reach:])
-        self.width = int(np.argmax(autocorrelation < 0.5))
+    @cached_property
+    def filter(self) -> "MatchedFilter":
+        from sparserx.model.echoes.matched import MatchedFilter
+
+        return MatchedFilter(self._signal)
+
+    @property
+    def width(self) -> int:
         """Half the length, in samples, of an echo after its matched filter."""
-        self._threshold = _DETECTION_THRESHOLD * np.sqrt(
-            signal.noise_rms**2 + signal.clutter_rms**2 * (power**2).mean()
-        )
+        return self.filter.width
+
+    def in_decoded(self, decoded: Decoded) -> Echoes:
+        """From any decoder's answer."""
+        signal = self._signal
+        exact = not signal.measured and signal.autocovariance is None and decoded.steps is None
+        if decoded.rebuilt is not None and not exact:
+            return self.in_traces(decoded.rebuilt)
+        return self.in_echoes(decoded.echoes, ~decoded.converged)
 
     def in_echoes(self, echoes: FloatArray, doubtful: BoolArray | None = None) -> Echoes:
         """From a decoder's (frames, positions) answer. It did not converge where `doubtful`."""
         signal = self._signal
-        present = abs(echoes) > 0.6 * self._threshold
+        if signal.pulse is None:
+            frames, positions = np.nonzero(echoes)
+            return Echoes(frames, positions + 0.0, echoes[frames, positions])
+        if signal.measured or signal.autocovariance is not None:
+            return self.in_traces(signal.operator.apply(echoes))
+        least = self._threshold * self.noise
+        present = abs(echoes) > 0.6 * least
         frames, positions = np.nonzero(present)
-        listed = Echoes(frames, positions + self._origin, echoes[present])
-        dense = signal.measured or signal.autocovariance is not None
-        if signal.pulse is None or not (self._smooth or dense):
+        listed = Echoes(frames, positions + self.filter.origin, echoes[present])
+        if not self.filter.smooth:
             return listed
         counts = present.sum(axis=1)
-        rough = dense | (counts > signal.prior.echoes) | (False if doubtful is None else doubtful)
+        rough = (counts > signal.prior.echoes) | (False if doubtful is None else doubtful)
+        rows = np.flatnonzero(rough)
+        fitted = self.in_traces(signal.operator.apply(echoes[rows])).among(rows)
         # Neighbours in a well-decoded frame are two echoes, unless one explains them to the noise.
-        tried = np.flatnonzero(rough | (present[:, 1:] & present[:, :-1]).any(axis=1))
-        most = np.where(rough, 2 * signal.prior.echoes + 4, counts - 1)[tried]
-        fitted, explained = self._fit(
-            echoes[tried], self._shapes[_STEPS], self._origin, most, rough[tried]
-        )
-        better = explained | rough[tried]
-        fitted = fitted.where(better[fitted.frames])
-        fitted = Echoes(tried[fitted.frames], fitted.times, fitted.amplitudes)
-        return listed.where(~np.isin(frames, tried[better])).merged(fitted)
+        tried = np.flatnonzero(~rough & (present[:, 1:] & present[:, :-1]).any(axis=1))
+        fewer, explained = self._fewer(echoes[tried], counts[tried] - 1, least)
+        kept = listed.where(~np.isin(frames, np.r_[rows, tried[explained]]))
+        return kept.merged(fitted, fewer.where(explained[fewer.frames]).among(tried))
 
     def in_traces(self, traces: FloatArray) -> Echoes:
-        """From (frames, samples) offset-free traces."""
-        most = np.full(len(traces), 2 * self._signal.prior.echoes + 4)
-        return self._fit(traces, self._filter, self._peak, most, most > 0)[0]
+        """From (frames, samples) offset-free traces, full-rate or rebuilt."""
+        # A clipped run is one echo, so no frame holds more than one for each half width.
+        times = np.full((len(traces), min(traces.shape[1] // self.width + 2, 512)), np.nan)
+        sizes = np.zeros(times.shape, complex)
+        step = max(_CHUNK_SAMPLES // traces.shape[1], 1)
+        for first in range(0, len(traces), step):
+            # Numba loads only once there is something to fit.
+            from sparserx.model.echoes.kernel import detect
 
-    def _fit(
-        self, rows: FloatArray, taps: FloatArray, origin: float, most: IntArray, rough: BoolArray
-    ) -> tuple[Echoes, BoolArray]:
-        # Numba loads only once there is something to fit.
-        from sparserx.model.echoes.kernel import fit_delays
+            rows = slice(first, first + step)
+            levelled, marks = self.prepared(traces[rows])
+            filtered, shapes = self.filter.with_envelopes(levelled), self.filter.shapes
+            white = _white_noise(levelled)
+            detect(*filtered, shapes, self._rules, white, marks, times[rows], sizes[rows])
+        return self._listed(times - self.filter.start, sizes)
 
-        times = np.full((len(rows), int(most.max(initial=1))), np.nan)
-        sizes, explained = np.zeros(times.shape, complex), np.zeros(len(rows), bool)
-        limits = self._threshold, _FAINTEST, _SATELLITE, 3.0 * self.width
-        rows = np.ascontiguousarray(rows, complex)
-        fit_delays(rows, taps, self._shapes, most, rough, limits, times, sizes, explained)
-        order = np.argsort(times, axis=1)
-        times = np.take_along_axis(times, order, axis=1) + origin - self._reach
-        sizes = np.take_along_axis(sizes, order, axis=1)
+    def prepared(self, traces: FloatArray) -> tuple[FloatArray, NDArray[np.int8]]:
+        """The traces without baselines and padding, and the marks that `kernel.detect` takes."""
+        from scipy.ndimage import maximum_filter1d
+
+        background, noise, matched = self._background, self._signal.noise_rms, self.filter
+        missing = background.missing(traces, noise)
+        levelled = traces - background.baselines(traces, missing)[:, np.newaxis]
+        levelled[missing] = 0
+        marks = np.zeros((len(traces), traces.shape[1] + 2 * matched.margin), np.int8)
+        inside = marks[:, round(matched.start) :][:, : traces.shape[1]]
+        if self._rails:
+            # Each channel of an array clips at a level of its own, so the test is a loose one.
+            clipped = at_rails(traces, self._rails, np.inf) & ~missing
+            rows = clipped.any(axis=1)
+            inside[rows] = maximum_filter1d(clipped[rows], 2 * matched.width + 1)
+        ringing = self._rules.ringing
+        if ringing.any():
+            marks[:, : np.flatnonzero(ringing > 0.3 * ringing.max())[-1] + 1] = 1
+        inside[missing] = -1
+        return levelled, marks
+
+    @cached_property
+    def _rules(self) -> "Rules":
+        from sparserx.model.echoes.kernel import Rules
+
+        signal, matched, profile = self._signal, self.filter, self._signal.profile
+        time = np.arange(signal.samples + 2 * matched.margin) - matched.start
+        ceiling = np.full(len(time), _CROWD * self.noise / abs(matched.pulse).max())
+        ringing = np.zeros(len(time))
+        if profile is None:
+            ceiling = np.maximum(ceiling, 1.5 * signal.clutter_rms)
+        else:
+            stretches = len(profile.depth_noise)
+            middles = (np.arange(stretches) + 0.5) * signal.samples / stretches
+            ceiling = np.maximum(ceiling, 1.5 * np.interp(time, middles, profile.depth_noise))
+            if len(profile.ringing):
+                ringing = np.interp(time, range(len(profile.ringing)), profile.ringing, right=0)
+        return Rules(
+            threshold=self._threshold,
+            noise=float(self.noise),
+            ceiling=ceiling,
+            ringing=ringing,
+            tail=np.array(profile.tail if profile else self._usual_tail()),
+            width=matched.width,
+            block=2 * max(matched.width, 2),
+            parts=1 + matched.bipolar,
+            sign=int(signal.prior.amplitudes == "positive" and not matched.bipolar),
+            first=round(matched.start),
+            last=round(matched.start) + signal.samples,
+        )
+
+    def _usual_tail(self) -> FloatArray:
+        """For a signal whose tail was not measured."""
+        lags = abs(np.arange(-self.filter.reach, self.filter.reach + 1))
+        near, far = (0.3, 0.03) if self._signal.measured else (0.1, 0.003)
+        return np.where(lags <= 3 * self.width, near, far)
+
+    def _fewer(self, echoes: FloatArray, most: IntArray, least: float) -> tuple[Echoes, BoolArray]:
+        """At most so many echoes of any delay for each row, and whether they explain it."""
+        matched = self.filter
+        times = np.full((len(echoes), int(most.max(initial=1))), np.nan)
+        sizes, explained = np.zeros(times.shape, complex), np.zeros(len(echoes), bool)
+        if len(echoes):
+            from sparserx.model.echoes.kernel import fit_strongest
+
+            outputs, overlap = matched.of_echoes(echoes).astype(complex), 6 * matched.width
+            explained = fit_strongest(outputs, matched.shapes, least, overlap, most, times, sizes)
+        return self._listed(times + matched.origin - matched.margin, sizes), explained
+
+    def _listed(self, times: FloatArray, sizes: FloatArray) -> Echoes:
+        """From a row of each for every frame, with no time where there is no echo."""
+        keep = (times > -1) & (times < self._signal.samples)
+        frames, times, sizes = np.nonzero(keep)[0], times[keep], sizes[keep]
         if self._signal.parts == 1:
             sizes = np.copysign(abs(sizes), sizes.real)
-        keep = (times > -1) & (times < self._signal.samples)
+        found = Echoes(frames, times, sizes).merged()
         if self._signal.prior.amplitudes == "positive":
-            keep &= sizes > 0
-        return Echoes(np.nonzero(keep)[0], times[keep], sizes[keep]), explained
+            return found.where(found.amplitudes > 0)
+        return found
 
 
-def _peak_time(spectrum: FloatArray, fineness: int) -> float:
-    """The middle of the top of a pulse's envelope, which for a chirp is the middle of the chirp."""
-    finer = np.insert(spectrum, len(spectrum) // 2, np.zeros((fineness - 1) * len(spectrum)))
-    envelope = abs(np.fft.fftshift(np.fft.ifft(finer)))
-    top = (envelope - 0.8 * envelope.max()).clip(0)
-    return float(top @ np.arange(len(top)) / top.sum() - len(top) // 2) / fineness
+def _white_noise(traces: FloatArray) -> FloatArray:
+    """(frames,): about the most that white noise could be, from each trace's roughness."""
+    bends = abs(traces[:, 2::3] - 2 * traces[:, 1:-1:3] + traces[:, :-2:3])
+    bends.sort(axis=1)
+    # The median bend of white noise is 1.65 times its rms, and an estimate may be a third low.
+    return bends[:, bends.shape[1] // 2].astype(float)

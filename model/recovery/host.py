@@ -9,6 +9,7 @@ from threadpoolctl import ThreadpoolController
 
 from sparserx.model.arrays import BoolArray, FloatArray
 from sparserx.model.decoders import Decoded, Decoder
+from sparserx.model.decoders.misfit import WaveformCheck, explains
 from sparserx.model.decoders.mmse import MmseSolver
 from sparserx.model.design import Design, Problem
 from sparserx.model.errors import InputError
@@ -17,8 +18,10 @@ __all__ = ["HostDecoder", "PaperDecoder", "SparseDecoder"]
 
 _TASK_FRAMES = 2048
 """Enough frames to hide the cost of handing them to a thread."""
+_SHRINKAGE = 0.05
+"""The share of a frame's energy that FISTA may leave, as it shrinks every echo."""
 
-Solver = Callable[[FloatArray, FloatArray], BoolArray | bool]
+Solver = Callable[[FloatArray, FloatArray], BoolArray]
 """Takes words, fills their zeroed echoes, and says which frames it explained."""
 
 
@@ -30,7 +33,8 @@ class SparseDecoder(Decoder):
         self._host = HostDecoder(self.problem)
 
     def solve(self, z: FloatArray) -> Decoded:
-        return self._host.solve(z)
+        decoded = self._host.solve(z)
+        return self.checked(decoded, fit=False) if self.design.adc.source else decoded
 
 
 class PaperDecoder(Decoder):
@@ -39,7 +43,12 @@ class PaperDecoder(Decoder):
     def solve(self, z: FloatArray) -> Decoded:
         from sparserx.model.lsmbd.fista import FistaSolver
 
-        return Decoded.of(FistaSolver(self.problem).decode(z))
+        problem = self.problem
+        echoes = FistaSolver(problem).decode(z)
+        whiten, white, _ = problem.whitened(1e-12 * problem.noise.trace().real + 1e-30)
+        allowed = _SHRINKAGE * (abs(z @ whiten.T) ** 2).sum(axis=1)
+        decoded = Decoded.of(echoes, explains(z @ whiten.T - echoes @ white.T, allowed))
+        return self.checked(decoded) if self.design.signal.measured else decoded
 
 
 class HostDecoder:
@@ -57,6 +66,8 @@ class HostDecoder:
         self._divisible = not MmseSolver.suits(problem)
         self._solver = _solver(problem)
         self._libraries = ThreadpoolController()
+        self._problem, signal = problem, problem.signal
+        self._fits = WaveformCheck(signal) if signal and signal.measured else None
 
     def decode(self, z: FloatArray) -> FloatArray:
         """(frames, positions) echoes from (frames, outputs) words, as real or complex numbers."""
@@ -80,7 +91,21 @@ class HostDecoder:
             else:
                 with ThreadPoolExecutor(self._threads) as pool:
                     list(pool.map(run, parts))
-        return Decoded.of(echoes, converged)
+        signal = self._problem.signal
+        if signal is None or not (signal.measured or signal.background):
+            return Decoded.of(echoes, converged)
+        rebuilt = signal.operator.apply(echoes)
+        if (shapes := signal.background_shapes).any():
+            left = z - echoes @ self._problem.matrix.T
+            rebuilt += left @ self._shape_weights(shapes) @ shapes.T
+        fits = self._fits(rebuilt) if self._fits else True
+        return Decoded.of(echoes, converged & fits, rebuilt=rebuilt)
+
+    def _shape_weights(self, shapes: FloatArray) -> FloatArray:
+        """(outputs, shapes): from what echoes leave of the words to the likeliest background."""
+        compression = self._problem.compression
+        seen = shapes if compression is None else compression @ shapes
+        return np.linalg.lstsq(self._problem.noise, seen)[0].conj()
 
     def _checked(self, z: FloatArray) -> FloatArray:
         if z.ndim != 2 or z.shape[1] != self._outputs:
@@ -97,24 +122,14 @@ class HostDecoder:
 
 def _solver(problem: Problem) -> Solver:
     if MmseSolver.suits(problem):
-        return _always_explains(MmseSolver(problem).decode)
+        return MmseSolver(problem).solve
     if problem.clutter_rms > 0:
         from sparserx.model.decoders.bayes import BayesSolver
 
-        return _always_explains(BayesSolver(problem).decode)
+        return BayesSolver(problem).solve
     from sparserx.model.decoders.search.solver import SparseSolver
 
     return SparseSolver(problem).solve
-
-
-def _always_explains(decode: Callable[[FloatArray], FloatArray]) -> Solver:
-    """A soft estimate has no search that could fail."""
-
-    def solve(z: FloatArray, echoes: FloatArray) -> bool:
-        echoes[:] = decode(z)
-        return True
-
-    return solve
 
 
 def _cores() -> int:

@@ -10,12 +10,15 @@ from sparserx.model.arrays import FloatArray
 from sparserx.model.design.base import Record
 from sparserx.model.design.signal import Amplitudes, Edges, Signal
 from sparserx.model.errors import InputError
+from sparserx.model.learning.pulse.background import echo_frames, find_background, notes
+from sparserx.model.levels import spread_out
 from sparserx.model.progress import Progress, silent
 
 __all__ = ["LearnedSignal", "SignalOptions", "learn_signal"]
 
 LONGEST_PULSE = 2048
 MOST_ECHOES = 512
+_SURVEYED_SAMPLES = 1_000_000
 
 
 class SignalOptions(Record):
@@ -56,24 +59,33 @@ def learn_signal(
     A learned pulse has unit norm, and its largest sample is real and positive, except that
     positive amplitudes fix its sign. Its energy is centred in `pulse_length`, as nearly as
     `edges = "inside"` allows with every training echo kept in range. A given pulse is only scaled.
+    Each frame's own baseline, any padding and a transmit bang are left out first.
 
         learned = learn_signal(frames, SignalOptions(pulse_length=99))
         pulse, echoes = learned.signal.pulse, learned.signal.prior.echoes
     """
     # Every spec imports `SignalOptions`, and only learning should wait for numba.
     from sparserx.model.learning.pulse.prior import describe
+    from sparserx.model.learning.pulse.profile import measure_profile
 
     frames = np.asarray(frames, complex if np.iscomplexobj(frames) else float)
     _check(frames, options, pulse)
+    frames = spread_out(frames, max(_SURVEYED_SAMPLES // frames.shape[1], 200))
+    background = find_background(frames)
+    length = len(pulse) if pulse is not None else options.pulse_length
+    echoes = echo_frames(frames, background, length or 1)
     signal, fit_db = describe(
-        frames,
+        echoes,
         pulse,
         progress,
         length=options.pulse_length,
         echoes=options.echoes,
         amplitudes=options.amplitudes,
-        edges=options.edges,
+        edges=options.edges if echoes.shape == frames.shape else "cut",
     )
+    signal = signal.replace(samples=frames.shape[1], edges=options.edges, background=background)
+    if signal.measured:
+        signal = signal.replace(profile=measure_profile(signal, frames))
     return LearnedSignal(signal, fit_db, _estimates(signal, fit_db, options, pulse is None))
 
 
@@ -118,4 +130,4 @@ def _estimates(
     found["noise"] = f"{signal.noise_rms:,.4g} codes rms"
     rest = f"clutter of {signal.clutter_rms:,.4g} codes rms" if signal.clutter_rms else "only noise"
     found["fit"] = f"{prior.echoes} echoes a frame leave {fit_db:.1f} dB: {rest}"
-    return found
+    return found | (notes(signal.background) if signal.background else {})

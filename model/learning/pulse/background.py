@@ -1,0 +1,115 @@
+"""Finds what frames hold besides echoes, so that the pulse is learned from the echoes alone."""
+
+import numpy as np
+
+from sparserx.model.arrays import FloatArray, split_parts
+from sparserx.model.design.measured import Background
+from sparserx.model.levels import (
+    clipped_samples,
+    filled,
+    noise_power,
+    own_baselines,
+    padding_fill,
+    trailing,
+    transmit_bang,
+)
+
+_LEAST_FRAMES, _LEAST_SAMPLES = 8, 16
+_ALIKE = 0.6
+"""A baseline is a frame's own if two halves of the frame agree on it this well."""
+_WORTH = 0.3
+"""Baselines matter once they vary by this share of the noise."""
+_AUDIBLE = 6
+"""Noise alone seldom reaches this many times its rms."""
+_FAR = float(1 << 24)
+"""Stands for the rail on a side that never clipped."""
+
+
+def find_background(frames: FloatArray) -> Background | None:
+    """From (frames, samples) offset-free codes. It is None if they hold only echoes and noise."""
+    found = Background()
+    if len(frames) < _LEAST_FRAMES or frames.shape[1] < _LEAST_SAMPLES:
+        return None
+    if (fill := padding_fill(frames)) is not None:
+        runs = filled(frames, fill)
+        padding = trailing(runs).sum(axis=1).min(), runs.sum(axis=1).max()
+        found = Background(fill=split_parts(np.array(fill)), padding=tuple(map(int, padding)))
+    missing = found.missing(frames, 0)
+    own = own_baselines(frames, missing)
+    levelled = np.where(missing, 0, frames - own[:, np.newaxis])
+    live = frames.shape[1] - found.padding[1]
+    found = found.replace(bang=transmit_bang(levelled[:, : max(live, frames.shape[1] // 2)]))
+    noise = noise_power(_live_frames(levelled, ~missing, found.bang))
+    if _vary(_live_frames(frames, ~missing, found.bang, apart=True), noise):
+        found = found.replace(baseline_rms=np.sqrt(np.mean(abs(own) ** 2)))
+    found = found.replace(rails=_rails(frames[~missing]))
+    return None if found == Background() else found
+
+
+def echo_frames(frames: FloatArray, background: Background | None, shortest: int) -> FloatArray:
+    """What the pulse is learned from: frames of at least `shortest` samples, with no background."""
+    if background is None:
+        return frames
+    levelled, live = background.removed(frames, 0), ~background.missing(frames, 0)
+    for first in (background.bang, 0):
+        cut = _live_frames(levelled, live, first)
+        # Where only noise follows the bang, the bang is all that there is to learn from.
+        audible = np.quantile(abs(cut).max(axis=1), 0.9) ** 2 > _AUDIBLE**2 * noise_power(cut)
+        if cut.shape[1] >= shortest and (audible or not first):
+            return cut
+    return levelled
+
+
+def notes(background: Background) -> dict[str, str]:
+    """What was found, for the user to check."""
+    found, (fewest, most) = {}, background.padding
+    if background.baseline_rms:
+        found["baselines"] = f"each frame has its own, {background.baseline_rms:,.3g} codes rms"
+    if background.fill is not None:
+        count = f"{fewest} to {most}" if most > fewest else most
+        found["padding"] = f"{count} samples of a frame, left out of learning and scores"
+    if background.bang:
+        found["bang in the gate"] = (
+            f"its first {background.bang} samples; the pulse is learned, and echoes are scored, "
+            "after them"
+        )
+    return found
+
+
+def _live_frames(
+    frames: FloatArray, live: FloatArray, first: int, apart: bool = False
+) -> FloatArray:
+    """The `live` samples from `first` on, as frames of one length.
+
+    Frames of unequal length are joined and cut again, or if they must stay `apart`, the longer
+    half are cut short.
+    """
+    frames, live = frames[:, first:], live[:, first:]
+    counts = live.sum(axis=1)
+    length = max(int(np.median(counts[counts > 0])), 1) if counts.any() else 1
+    if apart:
+        live = live & (live.cumsum(axis=1) <= length) & (counts >= length)[:, np.newaxis]
+    values = frames[live]
+    return values[: len(values) // length * length].reshape(-1, length)
+
+
+def _vary(frames: FloatArray, noise: float) -> bool:
+    """Whether frames have baselines of their own. Echoes would not move both halves alike."""
+    if frames.shape[1] < _LEAST_SAMPLES:
+        return False
+    early, late = (own_baselines(half) for half in np.array_split(frames, 2, axis=1))
+    early, late = early - early.mean(), late - late.mean()
+    shared = np.mean((early * late.conj()).real)
+    each = np.mean(abs(early) ** 2 + abs(late) ** 2) / 2
+    return bool(shared > max(_ALIKE * each, _WORTH**2 * noise, 0.25))
+
+
+def _rails(samples: FloatArray) -> tuple[float, float] | None:
+    """The extremes at which samples pile up, far more than at the next few values."""
+    if not clipped_samples(samples[np.newaxis]).any():
+        return None
+    values, counts = np.unique(split_parts(samples), return_counts=True)
+    swing = np.ptp(values) / 4
+    low = values[0] if counts[0] > counts[1:5].sum() + 2 and values[0] < -swing else -_FAR
+    high = values[-1] if counts[-1] > counts[-5:-1].sum() + 2 and values[-1] > swing else _FAR
+    return (low, high) if high - low < 2 * _FAR else None
