@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -75,7 +76,7 @@ class Listing:
             if len(traces) < len(rebuilt):
                 raise InputError(f"{self.capture} has fewer traces than there are frames")
         with replacing(path) as scratch:
-            scans(design, self.finder, rebuilt, traces).savefig(scratch, dpi=150)
+            scans(design, self.threshold, rebuilt, traces).savefig(scratch, dpi=150)
 
     @cached_property
     def _reader(self) -> CodeReader | None:
@@ -83,4 +84,11 @@ class Listing:
 
     def _origin(self, frames: int) -> tuple[float | None, tuple[int, ...] | None]:
         """The time zero and the scan's shape: the capture's, or those of the design's own."""
-        return None, None
+        if self._reader:
+            return self._reader.stated.time_zero, self._reader.stated.shape
+        source = self.design.adc.source
+        if source is None:
+            return None, None
+        # Other words than those of whole scans may come from anywhere in one.
+        whole = source.shape and frames % prod(source.shape) == 0
+        return source.time_zero, source.shape if whole else None

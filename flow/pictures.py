@@ -15,7 +15,7 @@ _FULL, _REBUILT = "#52606d", "#d55e00"
 
 
 def scans(
-    design: Design, finder: EchoFinder, rebuilt: FloatArray, traces: FloatArray | None = None
+    design: Design, threshold: float, rebuilt: FloatArray, traces: FloatArray | None = None
 ) -> Figure:
     """(frames, samples) offset-free traces as B-scans in dB above the noise, and three close-ups.
 
@@ -23,7 +23,10 @@ def scans(
     """
     signal, first = design.signal, design.adc.gate[0] if design.adc.gate else 0
     named = {"Rebuilt": rebuilt} if traces is None else {"Full rate": traces, "Rebuilt": rebuilt}
-    listed = {name: finder.in_traces(rows) for name, rows in named.items()}
+    listed = {}
+    for name, rows in named.items():
+        finder = EchoFinder(signal, threshold, design.rails, full_rate=rows is traces)
+        listed[name] = finder.in_traces(rows)
     shown = {name: signal.echoes_only(rows) for name, rows in named.items()}
     if traces is not None:
         shown["Difference"] = shown["Full rate"] - shown["Rebuilt"]

@@ -7,6 +7,10 @@ import numpy as np
 
 from sparserx.model.arrays import BoolArray, FloatArray, split_parts
 
+NEAREST_RAIL = 12
+"""A limit within this many times the noise of the baseline is where counts end, and no clipping."""
+NO_RAIL = float(1 << 26)
+"""Further from the baseline than any code."""
 _WINDOW = 16
 _RUN = 8
 """Noise does not hold one value for this many samples."""
@@ -40,6 +44,23 @@ def clipped_samples(frames: FloatArray) -> BoolArray:
         if far and piled.sum() >= 3 and (len(below) >= 8 or full):
             clipped |= piled
     return clipped[..., 0] | clipped[..., -1]
+
+
+def piled_extremes(values: FloatArray, nearest: float) -> tuple[float, float]:
+    """The lowest and the highest of some offset-free codes, where they were clipped there.
+
+    More codes must lie at such a rail than at the next four values, and it must be `nearest` or
+    more from the baseline. A side that did not clip is given as `NO_RAIL` away.
+    """
+    rails = []
+    for side in (-values, values):
+        top = side.max(initial=0)
+        near = side[side >= top - 4]
+        piled = 2 * np.count_nonzero(near == top) > len(near) + 2 and top > nearest
+        # One echo of a steady height also piles up, but then nothing lies just below it.
+        crowded = piled and len(np.unique(side[(side > 0.7 * top) & (side < top)])) >= 8
+        rails.append(float(top) if crowded else NO_RAIL)
+    return -rails[0], rails[1]
 
 
 def _windows(frames: FloatArray) -> FloatArray:
@@ -151,8 +172,15 @@ def _pads(frames: FloatArray, fill: complex) -> bool:
     return bool(len(before)) and np.median(abs(before - centre)) < distance / 4
 
 
+def levelled(frames: FloatArray) -> FloatArray:
+    """The frames less their own baselines, with 0 for any padding."""
+    fill = padding_fill(frames)
+    missing = np.zeros(frames.shape, bool) if fill is None else filled(frames, fill)
+    return np.where(missing, 0, frames - own_baselines(frames, missing)[:, np.newaxis])
+
+
 def transmit_bang(frames: FloatArray) -> int:
-    """How many samples at the start of offset-free frames hold a bang or header words, if any.
+    """How many samples at the start of `levelled` frames hold a bang or header words, if any.
 
     A bang starts nearly every frame, is about the strongest thing in it, and then only decays. So
     it ends where it sinks to the usual level, or before an echo rises out of its tail.
@@ -163,10 +191,23 @@ def transmit_bang(frames: FloatArray) -> int:
     always = np.quantile(abs(frames[:, :first]).max(axis=1), 0.25) > 2 * usual
     if opening < max(4 * usual, 0.7 * level.max()) or not always or len(level) < _RUN:
         return 0
-    ahead = np.lib.stride_tricks.sliding_window_view(level, _RUN).max(axis=1)
     start = int((level == opening).argmax())
-    lowest = np.minimum.accumulate(ahead[start:])
-    ended = np.flatnonzero((lowest <= 1.5 * usual) | (ahead[start:] > 2 * lowest))
-    if not len(ended) or ended[0] >= len(level) / 2:
+    quiet = np.flatnonzero(_ahead(level)[start:] <= 1.5 * usual)
+    if not len(quiet) or quiet[0] >= len(level) / 2:
         return 0
-    return start + int(lowest[: ended[0] + 1].argmin())
+    return bang_end(level, start + int(quiet[0]))
+
+
+def bang_end(level: FloatArray, latest: int) -> int:
+    """Where a bang's `level`, by sample, is lowest before an echo rises out of it, or `latest`."""
+    if not latest:
+        return 0
+    start = int(level[:latest].argmax())
+    ahead = _ahead(level)[start:latest]
+    risen = np.flatnonzero(ahead > 2 * np.minimum.accumulate(ahead))
+    return start + int(ahead[: risen[0]].argmin()) if len(risen) else latest
+
+
+def _ahead(level: FloatArray) -> FloatArray:
+    """The most in each sample and the next few, which bridges the carrier's zero crossings."""
+    return np.lib.stride_tricks.sliding_window_view(level, _RUN).max(axis=1)

@@ -4,21 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparserx.flow.io.axes import time_vector
 from sparserx.flow.io.codes import CodeReader, open_codes
 from sparserx.flow.io.contents import Contents
 from sparserx.flow.io.converter import infer_adc
 from sparserx.flow.io.formats import read_file
 from sparserx.flow.io.options import CaptureOptions, data_folder, locate, split_traces
-from sparserx.flow.io.timing import Rate, stated_rate
+from sparserx.flow.io.stated import Stated
 from sparserx.flow.io.traces import Traces, find_traces
 from sparserx.model.arrays import FloatArray, IntArray, join_parts
 from sparserx.model.design.adc import Adc
 from sparserx.model.design.compression import MAX_SAMPLES
 from sparserx.model.errors import InputError
-from sparserx.model.levels import clipped_samples, spread_out
+from sparserx.model.levels import clipped_samples, levelled, spread_out, transmit_bang
 
-__all__ = ["Capture", "read_capture", "transmit_bang"]
+__all__ = ["Capture", "read_capture"]
 
 MOST_TRACES = 4096
 """Of each kind. More would change no design and no score, so they are only checked."""
@@ -49,8 +48,9 @@ def read_capture(options: CaptureOptions, contents: Contents | None = None) -> C
     train, held_out = split_traces(traces.count, contents, options)
     values = traces.take(spread_out(train, MOST_TRACES), gate)
     adc, offset, inferred = infer_adc(traces, spread_out(values, 500), options)
-    rate = _sample_rate(contents, traces)
-    adc = adc.replace(sample_rate=options.sample_rate or (rate.hertz if rate else None))
+    stated = Stated.of(contents, traces)
+    rate = stated.rate
+    adc = _with_axes(adc, stated, options.sample_rate)
 
     reader = CodeReader(traces, adc, gate, len(offset), measurements=True)
     codes = reader.codes(values)
@@ -74,34 +74,21 @@ def read_capture(options: CaptureOptions, contents: Contents | None = None) -> C
     first = gate[0] if gate else 0
     if note := _clipping_note(frames, first):
         estimates["clipping"] = note
-    if end := transmit_bang(frames):
+    if end := transmit_bang(levelled(frames)):
         estimates["transmit bang"] = f"until sample {first + end}; start the gate there"
     return Capture(adc, offset, codes, unseen, estimates)
 
 
-def _sample_rate(contents: Contents, traces: Traces) -> Rate | None:
-    """The rate that a file gives: in its format, a setting near the traces, or a row of times."""
-    axis, name = traces.layout.time_axis or 0, str(traces.layout.variable)
-    if axis in contents.rates:
-        return contents.rates[axis]
-    scalars = {
-        key: str(np.ravel(values)[0].real)
-        for key, values in contents.variables.items()
-        if values.size == 1
-    }
-    # A setting counts for the traces if it is theirs, a group's above them, or else anyone's.
-    scopes: dict[int, list[str]] = {}
-    for key, value in (scalars | contents.attributes).items():
-        *owner, setting = key.strip("/").replace(".", "/").split("/")
-        above = owner == name.replace(".", "/").split("/")[: len(owner)]
-        scopes.setdefault(len(owner) if above else -1, []).append(f"{setting}\t{value}")
-    for _, settings in sorted(scopes.items(), reverse=True):
-        if rate := stated_rate(settings):
-            return rate
-    if found := time_vector(contents, contents[name].shape[axis]):
-        times, unit, step = found
-        return step.rate(unit or contents.attributes.get(f"{times}/units"), times)
-    return None
+def _with_axes(adc: Adc, stated: Stated, given_rate: float | None) -> Adc:
+    """With the sample rate, and what later captures and echo lists need of the file's own axes."""
+    file_rate = stated.rate.hertz if stated.rate else None
+    overruled = given_rate not in (None, file_rate)
+    source = adc.source and adc.source.replace(
+        time_zero=None if overruled else stated.time_zero,
+        shape=stated.shape,
+        file_rate=file_rate if overruled else None,
+    )
+    return adc.replace(sample_rate=given_rate or file_rate, source=source)
 
 
 def _check_length(traces: Traces, gate: tuple[int, int] | None) -> None:
@@ -130,18 +117,6 @@ def _clipping_note(frames: FloatArray, first: int) -> str | None:
         f"{100 * clipped.mean():.2g}% of samples, in {100 * clipped.any(axis=1).mean():.3g}% of "
         f"traces, between samples {where[0]} and {where[-1]}"
     )
-
-
-def transmit_bang(frames: FloatArray) -> int:
-    """How many samples at the start of offset-free frames hold a bang or header words, if any."""
-    level = np.quantile(abs(frames), 0.99, axis=0)
-    usual, opening = np.median(level), level[: max(len(level) // 25, 2)].max()
-    if opening < max(4 * usual, 0.7 * level.max()):
-        return 0
-    ahead = np.lib.stride_tricks.sliding_window_view(level, 8).max(axis=1)
-    start = int((level == opening).argmax())
-    quiet = np.flatnonzero(ahead[start:] <= 1.5 * usual)
-    return start + int(quiet[0]) if len(quiet) and quiet[0] < len(level) / 2 else 0
 
 
 def _likely_period(recording: FloatArray) -> int | None:

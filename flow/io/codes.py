@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from sparserx.flow.io.contents import Contents, Lazy, choose_variable
 from sparserx.flow.io.formats import is_self_describing, read_file
+from sparserx.flow.io.stated import Stated
 from sparserx.flow.io.traces import Traces, find_traces
 from sparserx.model.arrays import FloatArray, IntArray, split_parts
 from sparserx.model.design.adc import Adc, Layout
@@ -19,6 +20,8 @@ __all__ = ["CodeReader", "open_codes"]
 
 _OVERDRIVE, _CLIPPED_SHARE = 4, 0.05
 """A stronger echo passes the ADC's range by less, and in fewer samples, than wrong units do."""
+_RATE_TOLERANCE = 0.002
+"""Times that were rounded when they were saved leave the rate this far open."""
 
 
 @dataclass
@@ -33,6 +36,7 @@ class CodeReader:
     """Whether integers are values in the user's units, as they are for a `[matrix]` design."""
     clipped: int = 0
     """How many of the values read so far lay beyond the ADC's range, and were saturated."""
+    stated: Stated = field(default_factory=Stated)
 
     @property
     def frames(self) -> int:
@@ -52,18 +56,25 @@ class CodeReader:
                 break
         return np.concatenate(chunks)[:count]
 
+    def _are_integers(self, values: FloatArray) -> bool:
+        return values.dtype.kind in "iu" and not self.measurements
+
+    def unrounded(self, values: FloatArray) -> FloatArray:
+        """(frames, samples, parts): a file's values in codes, neither rounded nor checked."""
+        adc, source = self.adc, self.adc.source
+        in_units = source and source.quantised and adc.step.is_integer()
+        if self._are_integers(values) and not in_units:
+            return split_parts(values) - (round(adc.zero / adc.step) if source else 0.0)
+        return adc.unrounded(values)
+
     def codes(self, values: FloatArray, start: int = 0) -> IntArray:
         """The codes of some gated traces, the first of which is number `start`."""
         adc, path, source = self.adc, self.traces.path, self.adc.source
         if np.iscomplexobj(values) != (self.parts == 2):
             found, wanted = ("real", "I/Q") if self.parts == 2 else ("complex (I/Q)", "real")
             raise InputError(f"{path} holds {found} samples, but the design is for {wanted} ones")
-        integers = values.dtype.kind in "iu" and not self.measurements
-        if integers and not (source and source.quantised and adc.step.is_integer()):
-            codes = split_parts(values) - (round(adc.zero / adc.step) if source else 0.0)
-        else:
-            codes = adc.unrounded(values)
-        exact = integers or bool(source and source.quantised)
+        codes = self.unrounded(values)
+        exact = self._are_integers(values) or bool(source and source.quantised)
         if exact and 0 < np.ptp(codes) <= 2 and not np.allclose(codes, np.rint(codes), atol=0.1):
             raise InputError(
                 f"the values in {path} vary by less than two of the design's ADC steps of "
@@ -147,7 +158,14 @@ def open_codes(
     if parts == 2 and whole_parts and not source and not measurements:
         adc = adc.replace(step=1, zero=0)
     gate = adc.gate if traces.samples == whole else None
-    return CodeReader(traces, adc, gate, parts, measurements)
+    stated = Stated.of(contents, traces)
+    wanted = source and (source.file_rate or adc.sample_rate)
+    if wanted and stated.rate and abs(stated.rate.hertz / wanted - 1) > _RATE_TOLERANCE:
+        raise InputError(
+            f"{path} has a sample rate of {stated.rate.hertz:.7g} Hz, from {stated.rate.source}, "
+            f"but the design's capture had {wanted:.7g} Hz; resample it, or design from it"
+        )
+    return CodeReader(traces, adc, gate, parts, measurements, stated=stated)
 
 
 def _wrong_length(path: Path, found: str, lengths: tuple[int, ...]) -> InputError:

@@ -13,7 +13,7 @@ from sparserx.model.design.faults import explained
 from sparserx.model.errors import InputError
 from sparserx.model.levels import baseline, clipped_samples
 
-__all__ = ["infer_adc"]
+__all__ = ["infer_adc", "lattice_step"]
 
 _MOST_BITS = 24
 _HEADROOM = 2
@@ -42,7 +42,7 @@ def infer_adc(
         raise InputError("capture.offset has an I and a Q value, but the samples are real")
     level = np.broadcast_to(levels, parts.shape[-1])
     values = np.unique(np.append(parts, extremes))
-    step = options.scale or _step(values, options.adc_bits)
+    step = options.scale or lattice_step(values, options.adc_bits)
     if step is None:
         adc, why = _ideal(extremes, level.mean(), options), "the values are not whole steps apart"
     else:
@@ -82,7 +82,7 @@ def _extremes(traces: Traces, gate: tuple[int, int] | None) -> tuple[float, floa
     return min(lows), max(highs)
 
 
-def _step(values: FloatArray, bits: int | None) -> float | None:
+def lattice_step(values: FloatArray, bits: int | None) -> float | None:
     """The spacing of the lattice that these sorted, distinct values lie on, if they do."""
     gaps = np.diff(values)
     if (values == np.rint(values)).all() and abs(values).max() < 2**53:

@@ -47,6 +47,8 @@ class Rate:
     hertz: float
     source: str
     """Where the file says so, for the user to check."""
+    start: float = 0
+    """The first time, in seconds, if the rate comes from a list of times."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Ramp:
     step: float
     doubt: float
     """The share by which the values' rounding leaves the step open."""
+    first: float = 0
 
     def rate(self, unit: str | None, source: str) -> Rate | None:
         """The rate of times in this unit, if it is one of time. `None` stands for no unit."""
@@ -67,7 +70,7 @@ class Ramp:
         exact = 1 / (self.step * SECONDS[unit])
         rounded = [float(f"{exact:.{digits}g}") for digits in range(1, 8)]
         near = (rate for rate in rounded if abs(rate / exact - 1) <= self.doubt)
-        return Rate(next(near, rounded[-1]), source)
+        return Rate(next(near, rounded[-1]), source, self.first * SECONDS[unit])
 
 
 def words(name: str) -> list[str]:
@@ -83,7 +86,8 @@ def ramp(values: FloatArray) -> Ramp | None:
     """The step of values that rise or fall evenly, however coarsely they were rounded."""
     if values.ndim != 1 or len(values) < 4 or values.imag.any() or not (abs(values) < 1e30).all():
         return None
-    values = values.real.astype(float) - float(values[0].real)
+    start = float(values[0].real)
+    values = values.real.astype(float) - start
     steps = np.diff(values) * np.sign(values[-1])
     if steps.min() < 0 or np.count_nonzero(steps) < 3:
         return None
@@ -95,7 +99,7 @@ def ramp(values: FloatArray) -> Ramp | None:
     miss = abs(values - first - step * counts).max()
     if miss > min(0.7 * steps.max(), abs(values[-1]) / 5):
         return None
-    return Ramp(float(step), float(miss / abs(values[-1])))
+    return Ramp(float(step), float(miss / abs(values[-1])), start)
 
 
 def stated_unit(settings: Iterable[str]) -> str | None:

@@ -10,7 +10,6 @@ from sparserx.flow.steps.compare import Comparison
 from sparserx.model.arrays import FloatArray, IntArray, join_parts, split_parts
 from sparserx.model.conventional import CONTEXT, STOCK
 from sparserx.model.design import Design
-from sparserx.model.echoes.finder import EchoFinder
 from sparserx.model.goal import Trial
 from sparserx.model.scores import SUCCESS_DB, error_db
 from sparserx.model.verdict import Curve, Point, Verdict
@@ -128,8 +127,7 @@ def scans(comparison: Comparison) -> Figure:
     """The full-rate traces, the host's and their difference, with the echoes that are listed."""
     design, sample = comparison.design, comparison.sample
     traces, rebuilt = sample.trial.pair(sample.decoded["host"])
-    finder = EchoFinder(design.signal, comparison.threshold, design.rails)
-    return pictures.scans(design, finder, rebuilt, traces)
+    return pictures.scans(design, comparison.threshold, rebuilt, traces)
 
 
 def echoes(comparison: Comparison) -> Figure:

@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 
 from sparserx.flow.io import CodeReader, open_codes
 from sparserx.flow.io.files import array_writer, check_output, replacing
+from sparserx.flow.io.units import in_design_units
 from sparserx.model import link
-from sparserx.model.arrays import join_parts
+from sparserx.model.arrays import IntArray, join_parts
 from sparserx.model.design import Design
 from sparserx.model.errors import InputError
+from sparserx.model.levels import NEAREST_RAIL, piled_extremes
 from sparserx.model.progress import Progress, silent
 
 _SINGLE_BITS = 24
@@ -35,7 +37,7 @@ class Compressed:
     saturated_frames: int
     """Those with an output word at its limit, which the hardware flags too."""
     clipped_samples: int
-    """Those beyond the range of the design's ADC."""
+    """Those at the limit of the design's ADC, or of the one that recorded them."""
 
 
 def open_capture(
@@ -45,7 +47,7 @@ def open_capture(
     time_axis: int | None = None,
 ) -> CodeReader:
     """Read traces with the design's own gate, code step and zero."""
-    return open_codes(
+    reader = open_codes(
         capture,
         design.adc,
         samples=design.signal.samples,
@@ -54,6 +56,7 @@ def open_capture(
         time_axis=time_axis,
         measurements=design.kind == "matrix",
     )
+    return in_design_units(reader, design.signal) if design.adc.source else reader
 
 
 def compress(design: Design, traces: NDArray[Any]) -> NDArray[Any]:
@@ -91,16 +94,17 @@ def compress_file(
         )
     check_output(output, Path(capture), *design.files)
     reader = open_capture(design, capture, variable, time_axis)
-    frames = saturated = total = longest = 0
+    frames = saturated = clipped = total = longest = 0
     with _writer(design, output) as write:
         for codes in reader.chunks():
             words = link.send(design, codes)
             lengths = write(words)
+            clipped += _clipped(design, codes)
             frames, saturated = frames + len(codes), saturated + np.count_nonzero(words.status)
             total, longest = total + sum(lengths), max(longest, *lengths)
             progress("Compressing", frames, reader.frames)
     sizes = design.outputs, design.output_bits, 8 * total / frames, 8 * longest
-    return Compressed(output, frames, *sizes, int(saturated), reader.clipped)
+    return Compressed(output, frames, *sizes, int(saturated), clipped)
 
 
 @contextmanager
@@ -122,6 +126,18 @@ def _writer(design: Design, path: Path) -> Iterator[Callable[[link.Stream], list
             return list(map(len, sent))
 
         yield write
+
+
+def _clipped(design: Design, codes: IntArray) -> int:
+    """How many of some (frames, samples, parts) codes lie at a limit."""
+    signal, (low, high) = design.signal, design.rails
+    values = codes - design.offset
+    if signal.background:
+        values = values[~signal.background.missing(join_parts(values), 0)]
+    # The capture's converter may have fewer codes than the design's.
+    own = design.adc.source and piled_extremes(values, NEAREST_RAIL * signal.noise_rms)
+    low, high = (max(low, own[0]), min(high, own[1])) if own else (low, high)
+    return int(np.count_nonzero((values <= low) | (values >= high)))
 
 
 def _word_type(design: Design) -> type:

@@ -84,6 +84,10 @@ def _finished(
     note: str | None,
 ) -> Design:
     """With a schedule that keeps any pulse rate, and with its provenance. `note` is on the core."""
+    if data.held_out is not None:
+        from sparserx.model.learning.calibration import calibrated
+
+        built = calibrated(built, data)
     if spec.hardware.pulse_rate and built.core and spec.hardware.block != "front-end":
         from sparserx.flow.steps.pulse_rate import within_pulse_rate
 

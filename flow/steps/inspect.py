@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import tomli_w
 
-from sparserx.flow.io.capture import Capture, read_capture, transmit_bang
+from sparserx.flow.io.capture import Capture, read_capture
 from sparserx.flow.io.contents import Contents, shape_text
 from sparserx.flow.io.files import check_output, replacing, write_text
 from sparserx.flow.io.formats import read_file
@@ -19,10 +19,20 @@ from sparserx.model.arrays import FloatArray, join_parts, split_parts
 from sparserx.model.design.compression import MAX_SAMPLES
 from sparserx.model.design.faults import explained
 from sparserx.model.errors import InputError
-from sparserx.model.levels import clipped_samples, noise_power, power_spectrum, spread_out
+from sparserx.model.levels import (
+    bang_end,
+    clipped_samples,
+    levelled,
+    noise_power,
+    power_spectrum,
+    spread_out,
+    transmit_bang,
+)
 
 __all__ = ["Inspection", "inspect"]
 
+_ECHO = 2.2
+"""The highest that noise gets at one sample is seldom this many times what it gets at most."""
 _OCCUPIED = 0.99
 _LISTED_VARIABLES = 8
 _SHADES = " .:-=+*#"
@@ -152,21 +162,31 @@ def _variables(contents: Contents) -> list[dict[str, str]]:
 
 
 def _likely_gate(traces: Traces) -> tuple[tuple[int, int] | None, str | None]:
-    """Past any transmit bang, and round the most power if the traces are too long."""
+    """Past any transmit bang, and round every echo if the traces are too long."""
     if traces.count < 4 or traces.samples < 16:
         return None, None
-    parts = split_parts(next(traces.chunks())[1])
-    frames = join_parts(parts - np.median(parts, axis=(0, 1)))
+    frames = levelled(join_parts(split_parts(next(traces.chunks())[1])))
     start = transmit_bang(frames)
-    if traces.samples - start > MAX_SAMPLES:
-        length = MAX_SAMPLES // 2
-        energy = (abs(frames[:, start:]) ** 2).mean(axis=0).cumsum()
-        start += int((energy[length:] - energy[:-length]).argmax()) + 1
-        reason = f"the strongest {length} samples, as a whole trace is too long"
-        return (start, start + length), reason
-    if start:
-        return (start, traces.samples), f"a transmit bang or header fills the first {start} samples"
-    return None, None
+    if not start and traces.samples <= MAX_SAMPLES:
+        return None, None
+    # An echo that only one trace holds counts too.
+    highest = np.zeros(traces.samples)
+    for _, values in traces.chunks():
+        highest = np.maximum(highest, abs(levelled(join_parts(split_parts(values)))).max(axis=0))
+    start = bang_end(highest, start)
+    if traces.samples - start <= MAX_SAMPLES:
+        reason = f"a transmit bang or header fills the first {start} samples"
+        return ((start, traces.samples), reason) if start else (None, None)
+    heard = start + np.flatnonzero(highest[start:] > _ECHO * np.median(highest[start:]))
+    first, last = (int(heard[0]), int(heard[-1]) + 1) if len(heard) else (start, start)
+    if last - first > MAX_SAMPLES:
+        raise InputError(
+            f"the echoes in {traces.path} lie from sample {first} to {last}, and a frame holds "
+            f"{MAX_SAMPLES} at most; choose a part with --gate, and make a design for each part"
+        )
+    start = int(np.clip((first + last - MAX_SAMPLES) // 2, start, traces.samples - MAX_SAMPLES))
+    reason = f"a whole trace is too long, and its echoes lie from sample {first} to {last}"
+    return (start, start + MAX_SAMPLES), reason
 
 
 def _spectrum(frames: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -106,8 +106,12 @@ class WaveformCheck:
 
     def __init__(self, signal: Signal) -> None:
         self._signal = signal
-        if signal.profile:
-            self._shares, self._quiet = signal.profile.shares, signal.profile.quiet
+        if profile := signal.rebuilt_profile or signal.profile:
+            self._shares, self._quiet = profile.shares, profile.quiet
+            return
+        if signal.autocovariance is not None:
+            # Decimation spreads an echo along the frame, by a share that was not measured.
+            self._shares, self._quiet = np.ones(1), _MARGIN * signal.autocovariance[0].real
             return
         pulse, prior = np.pad(signal.require_pulse(), (0, 8 * _BANDS))[np.newaxis], signal.prior
         pulse = pulse / abs(pulse).max()

@@ -20,6 +20,7 @@ from sparserx.model.design.front_end import Filter, FrontEnd
 from sparserx.model.design.signal import Prior, Problem, Signal
 from sparserx.model.design.storage import read_record, record_text
 from sparserx.model.errors import InputError
+from sparserx.model.levels import NEAREST_RAIL, NO_RAIL
 
 __all__ = [
     "Adc",
@@ -124,10 +125,12 @@ class Design(Record):
     def rails(self) -> tuple[float, float]:
         """The offset-free codes at which the ADC clips, or at which the training frames did."""
         low, high = limits(self.adc.bits)
-        background = self.signal.background
-        seen = background.rails if background and background.rails else (-np.inf, np.inf)
         low, high = low - int(self.offset.min()), high - int(self.offset.max())
-        return max(float(low), seen[0]), min(float(high), seen[1])
+        if self.adc.source and -low < NEAREST_RAIL * self.signal.noise_rms:
+            low = -int(NO_RAIL)
+        background = self.signal.background
+        seen = background.rails if background and background.rails else (low, high)
+        return float(max(low, seen[0])), float(min(high, seen[1]))
 
     @property
     def outputs(self) -> int:

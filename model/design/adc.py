@@ -3,7 +3,14 @@
 from typing import Any, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, field_validator, model_serializer, model_validator
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from sparserx.model.arrays import FloatArray, IntArray, split_parts
 from sparserx.model.design.arithmetic import limits
@@ -68,6 +75,12 @@ class Source(Record):
     """In a trace, before the gate."""
     quantised: bool
     """Whether the file held an ADC's codes, however scaled, rather than unrounded values."""
+    time_zero: float | None = Field(default=None, json_schema_extra={"format": 2})
+    """The time of a trace's first sample, in seconds, if the file gives one."""
+    shape: tuple[PositiveInt, ...] | None = Field(default=None, json_schema_extra={"format": 2})
+    """Of the scan or the array that the traces fill, if it has several axes."""
+    file_rate: float | None = Field(default=None, gt=0, json_schema_extra={"format": 2})
+    """The sample rate that the file gives, if the spec gave another."""
 
 
 class Adc(Record):

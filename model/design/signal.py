@@ -72,6 +72,8 @@ class Signal(Record):
     """What a capture's frames hold besides echoes and noise, if anything."""
     profile: Profile | None = Field(default=None, json_schema_extra={"format": 2})
     """How the training frames of a measured signal looked, to judge later ones by."""
+    rebuilt_profile: Profile | None = Field(default=None, json_schema_extra={"format": 2})
+    """The same once the design had rebuilt them, which allows for its own errors."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

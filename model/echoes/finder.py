@@ -68,6 +68,7 @@ class EchoFinder:
     Args:
         threshold: how many times above the local noise and clutter an echo must stand.
         rails: the offset-free codes at which the ADC clips, such as `design.rails`.
+        full_rate: whether the traces are the original ones, without a decoder's errors.
     """
 
     def __init__(
@@ -75,13 +76,16 @@ class EchoFinder:
         signal: Signal,
         threshold: float = THRESHOLD,
         rails: tuple[float, float] | None = None,
+        *,
+        full_rate: bool = False,
     ) -> None:
         if not 0 < threshold < np.inf:
             raise InputError(f"the threshold must be above 0, not {threshold}")
         self._signal, self._threshold = signal, float(threshold)
         self._background = signal.background or Background()
         self._rails = rails or self._background.rails
-        self.noise = signal.profile.noise if signal.profile else signal.noise_rms
+        self._profile = signal.profile if full_rate else signal.rebuilt_profile or signal.profile
+        self.noise = self._profile.noise if self._profile else signal.noise_rms
         """The noise after the matched filter, on the scale of the amplitudes."""
 
     @cached_property
@@ -169,7 +173,7 @@ class EchoFinder:
     def _rules(self) -> "Rules":
         from sparserx.model.echoes.kernel import Rules
 
-        signal, matched, profile = self._signal, self.filter, self._signal.profile
+        signal, matched, profile = self._signal, self.filter, self._profile
         time = np.arange(signal.samples + 2 * matched.margin) - matched.start
         ceiling = np.full(len(time), _CROWD * self.noise / abs(matched.pulse).max())
         ringing = np.zeros(len(time))

@@ -63,9 +63,9 @@ class EchoScores(Record):
         cls, signal: Signal, traces: FloatArray, rebuilt: FloatArray, threshold: float = THRESHOLD
     ) -> Self:
         """Both are (frames, samples) offset-free traces, and have their echoes found alike."""
-        finder, samples = EchoFinder(signal, threshold), signal.samples
+        finder, samples = EchoFinder(signal, threshold, full_rate=True), signal.samples
         bang = signal.background.bang if signal.background else 0
-        listed = finder.in_traces(traces), finder.in_traces(rebuilt)
+        listed = finder.in_traces(traces), EchoFinder(signal, threshold).in_traces(rebuilt)
         truth, found = (each.where(each.times >= bang) if bang else each for each in listed)
         reach = max(finder.width, 1.5)
         late, partner = _nearest(truth, found, samples)

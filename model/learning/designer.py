@@ -33,6 +33,7 @@ __all__ = [
     "quantise_design",
 ]
 
+_LEAST_KEPT = 0.5
 _PEAK_FRAMES = 100
 """The peak of fewer frames than this says too little about unseen ones."""
 _SEARCH_FRAMES, _SEARCH_TRACES = 4000, 300
@@ -129,7 +130,7 @@ def with_core(data: Dataset, request: Request, design: Design) -> Design:
         tap_bits=front_end.tap_bits,
         output_bits=front_end.output_bits,
         options=request.core,
-        traces=data.frames if data.measured else None,
+        traces=data.signal.echoes_only(data.frames) if data.measured else None,
         train_taps=False,
         seed=request.seed,
         progress=request.progress,
@@ -200,7 +201,7 @@ def quantise(data: Dataset, request: Request, learned: Learned) -> Design:
     frames, options, front_end = _scaling_frames(data), request.compression, None
     if learned.filter is not None:
         front_end = quantise_front_end(
-            learned.filter,
+            _without_baseline(learned.filter, data.signal, frames),
             frames,
             offset=data.offset,
             input_bits=data.adc.bits,
@@ -213,6 +214,24 @@ def quantise(data: Dataset, request: Request, learned: Learned) -> Design:
     if request.core is None or learned.schedule is None:
         return design
     return _quantise_core(design, learned.schedule, frames, request.core)
+
+
+def _without_baseline(original: Filter, signal: Signal, frames: FloatArray) -> Filter:
+    """Where baselines vary: the nearest filter whose words are blind to a constant, but for one.
+
+    The first word carries the baseline to the host, in no more of its range than echoes take.
+    """
+    if not (signal.background and signal.background.baseline_rms):
+        return original
+    uses = np.array([np.bincount(row, minlength=len(original.taps)) for row in original.tap_index])
+    peak = abs(signal.echoes_only(frames) @ original.matrix.T).max()
+    wanted = np.zeros(original.outputs)
+    most = np.linalg.norm(original.matrix[0]) * signal.samples**0.5
+    wanted[0] = min(peak / abs(frames.mean(axis=1)).max(), most)
+    taps = original.taps + np.linalg.lstsq(uses, wanted - uses @ original.taps, 1e-9)[0]
+    # Some short periods cannot be blind and still hear the pulse. The host looks past any rest.
+    kept = abs(np.vdot(taps, original.taps)) / np.vdot(original.taps, original.taps).real
+    return original.replace(taps=taps) if kept > _LEAST_KEPT else original
 
 
 def _scaling_frames(data: Dataset) -> FloatArray:
@@ -262,7 +281,7 @@ def learn_design(
         tap_bits=compression.tap_bits,
         output_bits=compression.output_bits,
         options=core,
-        traces=frames if measured else None,
+        traces=signal.echoes_only(frames) if measured else None,
         train_taps=train_taps,
         seed=seed,
         progress=progress,

@@ -5,11 +5,13 @@ import numpy as np
 from sparserx.model.arrays import FloatArray, split_parts
 from sparserx.model.design.measured import Background
 from sparserx.model.levels import (
-    clipped_samples,
+    NEAREST_RAIL,
+    NO_RAIL,
     filled,
     noise_power,
     own_baselines,
     padding_fill,
+    piled_extremes,
     trailing,
     transmit_bang,
 )
@@ -21,8 +23,6 @@ _WORTH = 0.3
 """Baselines matter once they vary by this share of the noise."""
 _AUDIBLE = 6
 """Noise alone seldom reaches this many times its rms."""
-_FAR = float(1 << 24)
-"""Stands for the rail on a side that never clipped."""
 
 
 def find_background(frames: FloatArray) -> Background | None:
@@ -42,7 +42,9 @@ def find_background(frames: FloatArray) -> Background | None:
     noise = noise_power(_live_frames(levelled, ~missing, found.bang))
     if _vary(_live_frames(frames, ~missing, found.bang, apart=True), noise):
         found = found.replace(baseline_rms=np.sqrt(np.mean(abs(own) ** 2)))
-    found = found.replace(rails=_rails(frames[~missing]))
+    rails = piled_extremes(split_parts(frames[~missing]), NEAREST_RAIL * noise**0.5)
+    if rails != (-NO_RAIL, NO_RAIL):
+        found = found.replace(rails=rails)
     return None if found == Background() else found
 
 
@@ -102,14 +104,3 @@ def _vary(frames: FloatArray, noise: float) -> bool:
     shared = np.mean((early * late.conj()).real)
     each = np.mean(abs(early) ** 2 + abs(late) ** 2) / 2
     return bool(shared > max(_ALIKE * each, _WORTH**2 * noise, 0.25))
-
-
-def _rails(samples: FloatArray) -> tuple[float, float] | None:
-    """The extremes at which samples pile up, far more than at the next few values."""
-    if not clipped_samples(samples[np.newaxis]).any():
-        return None
-    values, counts = np.unique(split_parts(samples), return_counts=True)
-    swing = np.ptp(values) / 4
-    low = values[0] if counts[0] > counts[1:5].sum() + 2 and values[0] < -swing else -_FAR
-    high = values[-1] if counts[-1] > counts[-5:-1].sum() + 2 and values[-1] > swing else _FAR
-    return (low, high) if high - low < 2 * _FAR else None

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
-from scipy.stats import chi2
+from scipy.special import chdtri
 
 from sparserx.model.arrays import FloatArray
 from sparserx.model.decoders.misfit import usual_limits
@@ -23,7 +23,7 @@ _SLOWEST_DECAY = 6
 
 def measure_profile(signal: Signal, frames: FloatArray) -> Profile:
     """From (frames, samples) offset-free training codes, in the order that they were recorded."""
-    finder = EchoFinder(signal)
+    finder = EchoFinder(signal.replace(profile=None, rebuilt_profile=None))
     matched, bang = finder.filter, signal.background.bang if signal.background else 0
     levelled, marks = finder.prepared(frames)
     outputs = matched.of_traces(levelled).astype(complex)
@@ -46,6 +46,25 @@ def measure_profile(signal: Signal, frames: FloatArray) -> Profile:
     )
 
 
+def rebuilt_profile(signal: Signal, frames: FloatArray, rebuilt: FloatArray) -> Profile:
+    """The profile of rebuilt frames. It is nowhere stricter than that of the frames themselves."""
+    full = signal.profile or measure_profile(signal, frames)
+    own, finder = measure_profile(signal, rebuilt), EchoFinder(signal)
+    matched = finder.filter
+    errors = matched.of_traces(finder.prepared(rebuilt)[0] - finder.prepared(frames)[0])
+    errors = errors[:, round(matched.start) :][:, : signal.samples]
+    reach = max(len(full.tail), len(own.tail)) // 2
+    tails = [np.pad(each.tail, reach - len(each.tail) // 2) for each in (full, own)]
+    return Profile(
+        noise=max(full.noise, _rounded(_noise(errors, matched)).min()),
+        depth_noise=np.maximum(full.depth_noise, _rounded(_noise(errors, matched))),
+        tail=np.maximum(*tails),
+        ringing=np.maximum(full.ringing, own.ringing),
+        shares=own.shares,
+        quiet=own.quiet,
+    )
+
+
 def _rounded(values: FloatArray) -> FloatArray:
     """To three digits, which keeps the design file short."""
     return np.array([float(f"{value:.3g}") for value in values])
@@ -54,7 +73,7 @@ def _rounded(values: FloatArray) -> FloatArray:
 def _noise(outputs: FloatArray, matched: MatchedFilter) -> FloatArray:
     """The rms noise in each stretch, judged from the weakest quarter of its values, or 0."""
     freedom = 2 if matched.bipolar or np.iscomplexobj(matched.pulse) else 1
-    quartile = chi2.ppf(0.25, freedom) / freedom * (1 + matched.bipolar)
+    quartile = chdtri(freedom, 0.75) / freedom * (1 + matched.bipolar)
     count = int(np.clip(outputs.shape[1] // (2 * matched.width), 1, _STRETCHES))
     # A capture may hold the same frame twice, which shows no noise.
     powers = [part[part > 0] for part in np.array_split(abs(outputs) ** 2, count, axis=1)]
