@@ -11,7 +11,7 @@ CACHE = user_cache_path("sparserx", ensure_exists=True) / "benchmarks"
 """Where benchmarks keep builds and checkpoints."""
 TOPICS = (
     *("coded", "coded_others", "coded_speed"),
-    *("outputs", "noise", "pulse", "core", "captures"),
+    *("outputs", "noise", "pulse", "core", "captures", "echoes"),
     *("equality", "front_end", "core_routed", "receiver_up5k", "receiver_ultrasound", "words"),
     "coded_routed",
     *("host_speed", "design_speed", "captures_speed", "commands_speed"),

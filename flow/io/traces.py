@@ -14,6 +14,7 @@ from sparserx.flow.io.files import chunk_slices
 from sparserx.model.arrays import FloatArray, IntArray
 from sparserx.model.design.adc import Layout
 from sparserx.model.errors import InputError
+from sparserx.model.levels import trailing
 
 __all__ = ["Traces", "find_traces"]
 
@@ -42,7 +43,7 @@ class Traces:
                 f"{self.samples}; check gate and time_axis"
             )
         for rows in chunk_slices(self.count, self.samples, _CHUNK_SAMPLES, source=self._source):
-            start, values = rows.start, self._rows(rows.start, rows.stop)[:, first:last]
+            start, values = rows.start, self._padded(rows.start, rows.stop)[:, first:last]
             if values.dtype.kind in "fc" and not float(abs(values).max()) < LARGEST:
                 frame, sample = np.argwhere(~(abs(values).astype(float) < LARGEST))[0]
                 what = (
@@ -67,7 +68,15 @@ class Traces:
 
     def first(self, count: int) -> FloatArray:
         """The first traces, ungated and unchecked."""
-        return self._rows(0, min(count, self.count))
+        return self._padded(0, min(count, self.count))
+
+    def _padded(self, start: int, stop: int) -> FloatArray:
+        """With 0 for the NaNs that make a short trace as long as the others."""
+        values = self._rows(start, stop)
+        if values.dtype.kind not in "fc" or not np.isnan(values[:, -1]).any():
+            return values
+        ends = trailing(np.isnan(values))
+        return np.where(ends & ~ends[:, :1], 0, values)
 
 
 def find_traces(
