@@ -6,16 +6,14 @@ import os
 import shutil
 import zlib
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-import sparserx
 from sparserx.model.atomic import check_space, watching_space
 
-__all__ = ["cache_root", "cached", "code_digest", "digest"]
+__all__ = ["cache_root", "cached", "digest"]
 
 _LISTING = ".whole"
 
@@ -29,16 +27,6 @@ def digest(*contents: str | bytes) -> str:
     """A short name for everything that a build depends on."""
     parts = (part.encode() if isinstance(part, str) else part for part in contents)
     return hashlib.sha256(b"".join(hashlib.sha256(p).digest() for p in parts)).hexdigest()[:24]
-
-
-@cache
-def code_digest() -> str:
-    """Names this package's code, which can change while its version number does not."""
-    from sparserx import flow, hdl, model
-
-    folders = [Path(package.__path__[0]) for package in (model, hdl, flow)]
-    files = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
-    return digest(sparserx.__version__, *map(Path.read_bytes, files))
 
 
 def cached(

@@ -207,6 +207,7 @@ class FolderUpdate:
             name
             for name in (edited & present) - {DESIGN, f"{manifest.name}.v"}
             if self._written.checksum(folder / name) == text_checksum(texts[name])
+            or texts[name] in _text(folder / name)
         }
         self._changed = {name: text for name, text in texts.items() if name not in same | kept}
         if lost := sorted((present - same - kept) - (listed - edited)):

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from sparserx.flow.code_digest import code_digest
 from sparserx.flow.export import verilog
 from sparserx.flow.export.hardware import typical_cycles
 from sparserx.flow.spec import KEYS, Spec
@@ -33,7 +34,7 @@ from sparserx.model.goal import Trial
 from sparserx.model.progress import Progress
 from sparserx.model.scores import error_db, signal_power
 from sparserx.model.status import Status
-from sparserx.sim.cache import code_digest, digest
+from sparserx.sim.cache import digest
 
 Axes = Mapping[str, Sequence[Any]]
 """The values to try for each spec key."""

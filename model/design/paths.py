@@ -50,7 +50,7 @@ def relative(provenance: Fields, file: Path) -> Fields:
     def change(path: str) -> str:
         if Path(path).is_absolute():
             # A link within the project is the nearer way, and a link to the project is not.
-            ways = (os.path.relpath(way, folder) for way in [path, Path(path).resolve()])
+            ways = (os.path.relpath(way, folder) for way in [path, os.path.realpath(path)])
             return min(map(Path, ways), key=lambda way: way.parts.count("..")).as_posix()
         return PureWindowsPath(path).name if PureWindowsPath(path).is_absolute() else path
 

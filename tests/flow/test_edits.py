@@ -91,8 +91,15 @@ def test_edits_in_a_released_folder_are_found_too(released, name, copied):
     if copied:
         os.utime(released / name, (1e9, 1e9))
     with pytest.raises(InputError, match="has been edited"):
-        verilog(random_design(1, **SMALL), released)
+        verilog(random_design(1, **SMALL), released, clock_mhz=50)
     assert (released / name).read_text() == mine
+
+
+def test_pins_added_in_a_released_folder_outlast_new_designs(released):
+    mine = edit(released / PINS)
+    for seed in 1, 2:
+        verilog(random_design(seed, **SMALL), released)
+    assert (released / PINS).read_text() == mine
 
 
 def test_an_edited_header_of_tables_stays(tmp_path):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sparserx.flow.code_digest import code_digest
 from sparserx.flow.steps.design import design
 from sparserx.model import link
 from sparserx.model.arrays import FloatArray, split_parts
@@ -32,7 +33,6 @@ from sparserx.model.lsmbd.settings import (
 from sparserx.model.lsmbd.training import History, Job, train
 from sparserx.model.operators import Convolution
 from sparserx.model.progress import Progress, silent
-from sparserx.sim.cache import code_digest
 
 WARM_START = 47
 """Filters with fewer outputs start from the one trained for this many."""
