@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 from scipy.io import loadmat
 
+import sparserx
 from benchmarks import instruments, public
-from benchmarks.coded import designed, leads, measure, round_trip, row
+from benchmarks.coded import design_folder, designed, leads, measure, round_trip, row
 from benchmarks.page import publish, table
 
 FLAW_CODES, FLAW_ROUNDS = 8, 4
@@ -45,7 +46,7 @@ def kept_amplitudes(design, traces, peak, rng):
 
 def aluminium():
     train, test = public.load("aluminium")
-    design, _ = designed("aluminium", train, test)
+    design = sparserx.Design.load(design_folder("aluminium") / "design.json")
     bits, longest, rebuilt = round_trip(design, test)
     errors = np.sqrt(((rebuilt - test) ** 2).mean(axis=1))
     many, rng = np.tile(test, (FLAW_ROUNDS, 1)), np.random.default_rng(41)
@@ -76,6 +77,7 @@ if __name__ == "__main__":
         for name, traces in ((name, load()) for name, load in CAPTURES.items())
         for error_db in (-20, None)
     ]
+    defaults = [measure(name, *public.load(name)) for name in public.CAPTURES]
     publish(
         "coded_others",
         f"""
@@ -86,5 +88,11 @@ if __name__ == "__main__":
 {table([row(figures) for figures in results])}
 
 The worst lead over the stock codecs is {min(leads(figures)[1] for figures in results):.2f}.
+
+### With no request
+
+These are the seven captures above, each compressed down to its own noise.
+
+{table([row(figures) for figures in defaults])}
 {aluminium()}""",
     )

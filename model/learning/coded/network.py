@@ -18,6 +18,10 @@ from sparserx.model.design.codec import CELL, FINE_BITS, MEAN_BITS, PROBABILITY_
 
 ROUNDING = 7
 """Sixteenths of a step. Just under a half, as a zero is the cheapest word."""
+_OUTLIERS = 0.003
+"""The share of words that lie far beyond their spread, as at an echo's start."""
+_LOUD = 3
+"""The power, in units, from which a direction of the signal counts as loud."""
 _HIDDEN = 32
 _EXTRA_SPAN = 8
 """The inverse of the filter bank covers this many more blocks."""
@@ -47,11 +51,19 @@ class FloatCodec(torch.nn.Module):
         super().__init__()
         self.bands = bands = example.shape[2]
         self.span, stride = span, bands // parts
-        basis = np.pad(mdct_basis(stride), [((span - 2) * stride // 2, 0), (0, 0)])
+        # The Vorbis window in place of the sine: it leaks far less of a loud echo into other bands.
+        sine = np.sin(np.pi * (np.arange(2 * stride)[:, np.newaxis] + 0.5) / (2 * stride))
+        basis = mdct_basis(stride) * np.sin(np.pi / 2 * sine**2) / sine
+        basis = np.pad(basis, [((span - 2) * stride // 2, 0), (0, 0)])
         taps = torch.tensor(np.kron(basis, np.eye(parts)), dtype=torch.float32)
         taps = pad(taps, (0, 0, 0, span * bands - len(taps)))
-        order = (windows(example, span) @ taps).abs().mean(dim=(0, 1)).argsort(descending=True)
-        self.shapes = Parameter(taps[:, order])
+        seen = windows(example, span).flatten(0, 1)
+        self._start = taps[:, (seen @ taps).abs().mean(dim=0).argsort(descending=True)]
+        # A tap's change is scaled down in the directions where the signal is loud, or else each
+        # step of training would spill the loudest echoes into every band.
+        powers, axes = torch.linalg.eigh((seen.T @ seen).double() / len(seen))
+        self._caution = (axes * (1 + powers.clamp(min=0) / _LOUD) ** -0.5 @ axes.T).float()
+        self.shapes = Parameter(torch.zeros_like(taps))
         self.log_gains = Parameter(torch.full((bands,), math.log(_FIRST_GAIN)))
 
         self.lags = lags = min(max(2 * bands, 8), 64)
@@ -64,6 +76,10 @@ class FloatCodec(torch.nn.Module):
         self._reach = -(-lags // bands)
         self._places = self._reach * bands + torch.arange(bands) - 1 - torch.arange(lags)[:, None]
 
+        # Likewise, a loud band's weight in the prediction of a quiet one must be small.
+        sizes = (seen @ self._start).square().mean(dim=0).sqrt() + 1
+        self._mean_scale = (sizes / sizes[self._places % bands]).clamp(max=1)
+
         self.widths = (5, 3, 3) if bands <= 4 else (3, 3, 3)
         sizes = pairwise([3 * bands, _HIDDEN, _HIDDEN, bands])
         layers = [
@@ -75,7 +91,7 @@ class FloatCodec(torch.nn.Module):
     @property
     def taps(self) -> Tensor:
         """(span * bands, bands)."""
-        return self.shapes * self.log_gains.exp()
+        return (self._start + self._caution @ self.shapes) * self.log_gains.exp()
 
     @property
     def scales(self) -> Tensor:
@@ -85,7 +101,11 @@ class FloatCodec(torch.nn.Module):
 
     def mean_words(self) -> Tensor:
         """(lags, bands): the prediction's weights as the coder holds them."""
-        return (self.means.detach() * 2**WEIGHT_SHIFT).round().clamp(*limits(MEAN_BITS))
+        return (
+            (self.means.detach() * self._mean_scale * 2**WEIGHT_SHIFT)
+            .round()
+            .clamp(*limits(MEAN_BITS))
+        )
 
     def inverse(self, taps: Tensor, extra: int = _EXTRA_SPAN) -> Tensor:
         """The filters that undo `taps`, cut to `extra` more blocks."""
@@ -109,16 +129,19 @@ class FloatCodec(torch.nn.Module):
         """Each word's length under a two-sided Weibull tail about its prediction."""
         count, past = words.shape[1], pad(words, (0, 0, self._reach, 0))
         past = torch.cat([past[:, k : k + count] for k in range(self._reach + 1)], dim=2)
-        empty, means = torch.zeros(past.shape[2], self.bands), self.means
+        empty, means = torch.zeros(past.shape[2], self.bands), self.means * self._mean_scale
         # Large words feel the weights' rounding, so training sees it. Gradients pass through.
         means = means + (self.mean_words() / 2**WEIGHT_SHIFT - means.detach())
         mean = past @ empty.scatter(0, self._places, means)
         spread = past.abs() @ empty.scatter(0, self._places, self.scales)
+        spread = spread + self.log_floors.exp()
         away = (words - mean).abs()
         ends = torch.stack([(away - 0.5).abs() + 1e-6, away + 0.5])
-        near, far = self.tail(ends, spread + self.log_floors.exp()) / 2
+        near, far = self.tail(ends, spread) / 2
         chance = torch.where(away < 0.5, 1 - near, near) - far
-        return -(chance + 2.0**-PROBABILITY_BITS).log2()
+        # The counted tables have heavier tails than this law, and a floor under every symbol.
+        chance = chance + _OUTLIERS * spread / (spread + away) ** 2 * (away > 1)
+        return -(chance + 2.0**-PROBABILITY_BITS / (1 + away)).log2()
 
     def tail(self, distance: Tensor, spread: Tensor) -> Tensor:
         """The chance of lying further than this from the prediction."""

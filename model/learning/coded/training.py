@@ -23,6 +23,10 @@ _LONGEST_CUT = 1024
 _RATE, _SETTLE_RATE = 0.008, 0.15
 _SOFTNESS, _NOISE = (0.3, 0.1), (1.0, 0.5)
 """At the start and the end of training."""
+_STEERING, _MOST_WEIGHT = 0.25, 25
+"""How briskly the weight follows a batch's excess, and a limit past which it would not help."""
+_TAP_RATE, _HIGH_PEAK = 0.5, 100
+"""The taps learn at this share of the rate, and more slowly where echoes pass this many units."""
 _BLINDNESS = 0.3
 _STEER_EVERY = 6
 _GAIN_SPREAD = 0.2
@@ -50,14 +54,18 @@ class Trainer:
         padded = torch.nn.functional.pad(torch.tensor(values), (0, 0, 0, -samples % stride))
         self._frames, self._aim, self._stride = padded.float(), aim, stride
         self._filled = samples / padded.shape[1]
-        self.weight = 3.0
+        self.weight = 4.0
         example = self._examples(8 * _BATCH_VALUES)
         self.codec = codec = FloatCodec(example, self._parts, span, self._random)
-        scalars = codec.log_gains, codec.log_scales, codec.log_floors, codec.law
+        peak = max(float(example.abs().max()), _HIGH_PEAK)
+        tap_rate = _RATE * _TAP_RATE * (_HIGH_PEAK / peak) ** 0.5
+        scalars = codec.log_scales, codec.log_floors, codec.law
         self._optimisers = [
-            Soap(codec.shapes, _RATE * (4 / codec.bands) ** 0.5),
+            Soap(codec.shapes, tap_rate * (4 / codec.bands) ** 0.5),
             *(Soap(matrix, _RATE) for matrix in [codec.means, *codec.layers]),
-            *(Soap(values, 5 * _RATE, rotate=False) for values in scalars),
+            # Quicker gains would swing against the steering, and leave the prediction behind.
+            Soap(codec.log_gains, 0.5 * _RATE, rotate=False),
+            *(Soap(values, 3 * _RATE, rotate=False) for values in scalars),
         ]
 
     def train(self, steps: int, tick: Callable[[], None]) -> None:
@@ -73,7 +81,8 @@ class Trainer:
             if step % _STEER_EVERY == 0:
                 with torch.no_grad():
                     excess = self._excess(*self._measure(blocks, rounded(exact), inverse))
-                self.weight *= math.exp(min(max(0.5 * excess, -0.1), 0.1) * max(rate, 0.2))
+                self.weight *= math.exp(_STEERING * min(max(excess, -0.2), 0.2) * max(rate, 0.2))
+                self.weight = min(self.weight, _MOST_WEIGHT)
             tick()
 
     def settle(self, taps: Tensor, steps: int, tick: Callable[[], None]) -> None:
