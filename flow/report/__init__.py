@@ -14,6 +14,7 @@ from sparserx.flow.plain import columns, from_folder, label, plain, readable
 from sparserx.flow.report import coded, plots
 from sparserx.flow.steps.compare import Comparison
 from sparserx.flow.summary import summarise
+from sparserx.hdl.options import DEFAULT_CLOCK_MHZ, HardwareOptions
 from sparserx.model.dataset import Provenance
 from sparserx.model.scores import SUCCESS_DB, SUCCESS_SHARE
 
@@ -56,6 +57,7 @@ def report_text(
         "design": summarise(design),
         "comparison": comparison,
         "export": export,
+        "rates": _rates(comparison, export),
         "cosim": cosim,
         "synth": synth,
         "cosim_failure": cosim and cosim.failure,
@@ -73,6 +75,23 @@ def report_text(
         echo_plot=plots.echoes(comparison),
         error_plot=plots.errors(comparison),
     )
+
+
+def _rates(comparison: Comparison, export: "Export | None") -> dict[str, Any] | None:
+    """Success against the guaranteed rate, for the build or else for the spec's pulse rate."""
+    design, trial = comparison.design, comparison.sample.trial
+    keys = Provenance.of(design).spec.get("hardware", {})
+    if design.core is None or not (export or keys.get("pulse_rate")):
+        return None
+    from sparserx.flow.steps.pulse_rate import rate_scores
+    from sparserx.hdl.plan import Plan
+
+    options = export.options if export else HardwareOptions(**keys)
+    return {
+        "clock_mhz": options.clock_mhz or DEFAULT_CLOCK_MHZ,
+        "frames": len(trial.frames.codes),
+        "rows": rate_scores(trial, Plan(design, options)),
+    }
 
 
 def _inline(figure: Figure) -> str:

@@ -72,6 +72,12 @@ def test_shorter_schedules_trade_success_for_rate(bounded):
     assert rows[0].success_share < 0.5 < 0.99 < rows[-1].success_share
 
 
+def test_the_report_shows_the_rate_without_a_build(bounded, tmp_path):
+    sparserx.report(sparserx.compare(bounded, frames=100), tmp_path / "report.html")
+    rate = 120e6 // Plan(bounded, HARDWARE).worst_case_cycles
+    assert f">{rate:,.0f}<" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 def test_a_rate_out_of_reach_is_refused_with_the_best_one(sized, designed):
     with pytest.raises(CheckError, match=r"takes [\d,]+ pulses a second for any input, not 5e\+06"):
         sized(HARDWARE.replace(pulse_rate=5e6))

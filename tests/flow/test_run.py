@@ -39,6 +39,7 @@ def test_the_report_stands_alone_and_keeps_text_as_text(result):
     assert "My Captures" not in page
     assert "&lt;script&gt;x" in page
     assert "50 frames, bit for bit" in page
+    assert "Success against the guaranteed rate" in page
     assert f"{result.comparison['core'].pooled_db:.1f} dB" in page
 
 
