@@ -149,7 +149,8 @@ def report(results):
 `python -m benchmarks.coded`. Each design is what `sparserx design` gives for a spec that names only
 the training traces and the error. *Bits* is the size of the `z.bin` of the test traces, a frame.
 The arrays are split by element, and the other captures into runs of traces. The test traces had no
-part in a design, but the method was developed on these seven captures;
+part in a design, but the method was developed on these
+[seven captures](measured-data.md#the-public-captures);
 [other instruments](#coded-designs-on-other-instruments) were not used for that.
 
 The stock codecs are block floating point, Rice, MDCT with Rice, SZ3 and zfp. The context coder is

@@ -22,10 +22,13 @@ import atheris
 import numpy as np
 
 with atheris.instrument_imports(include=["sparserx"]):
-    from sparserx import Design, InputError, load_spec
+    from sparserx import Design, InputError, load_spec, recover_file
     from sparserx.flow.io import CaptureOptions, read_capture
     from sparserx.flow.io.csv_table import read_matrix, read_table
     from sparserx.flow.io.dump import open_dump
+    from sparserx.model import link
+    from sparserx.model.design.storage import record_text
+    from tests.coded import random_coded
 
 RELEASED = Path(__file__).parent.parent / "tests/released/designs"
 HANG_SECONDS = 20
@@ -97,6 +100,19 @@ def read_dump(path: Path) -> None:
             list(open_dump(path, words=2, word_bits=14, parts=1, **shape).chunks())
 
 
+CODED = random_coded(parts=2, most_bytes=40, baseline=(8, -1, 6))
+
+
+def codes() -> list[bytes]:
+    frames = np.random.default_rng(0).integers(-128, 128, (16, 26, 2))
+    sent = link.send(CODED, frames >> np.arange(16)[:, None, None] % 8, "bytes")
+    return [b"".join(sent.values), sent.values[0]]
+
+
+def read_codes(path: Path) -> None:
+    recover_file(CODED, path, waveform=path.with_suffix(".npy"))
+
+
 def released(pattern: str) -> Callable[[], list[bytes]]:
     files = [path for path in sorted(RELEASED.glob(pattern)) if ".bits" not in path.name]
     return lambda: [path.read_bytes() for path in files]
@@ -107,6 +123,8 @@ TARGETS = {
     "listing": Target(".csv", read_dump, listings),
     "raw-dump": Target(".bin", read_dump, raw_dumps),
     "design": Target(".json", Design.load, released("*.json")),
+    "codes": Target(".bin", read_codes, codes),
+    "coded-design": Target(".json", Design.load, lambda: [record_text(CODED).encode()]),
     "spec": Target(".toml", load_spec, released("*.toml")),
 }
 
