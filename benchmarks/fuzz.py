@@ -16,6 +16,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import atheris
@@ -26,8 +27,10 @@ with atheris.instrument_imports(include=["sparserx"]):
     from sparserx.flow.io import CaptureOptions, read_capture
     from sparserx.flow.io.csv_table import read_matrix, read_table
     from sparserx.flow.io.dump import open_dump
+    from sparserx.flow.io.packet_stream import open_packets
     from sparserx.model import link
     from sparserx.model.design.storage import record_text
+    from sparserx.model.link.packets import Content, Packet, Pulse, Source, gather
     from tests.coded import random_coded
 
 RELEASED = Path(__file__).parent.parent / "tests/released/designs"
@@ -113,6 +116,31 @@ def read_codes(path: Path) -> None:
     recover_file(CODED, path, waveform=path.with_suffix(".npy"))
 
 
+@cache
+def packet_design() -> Design:
+    return Design.load(RELEASED / "real-q.json")
+
+
+def packets() -> list[bytes]:
+    design, streams = packet_design(), []
+    for content in Content.WORDS, Content.SPARSE_ECHOES:
+        source = Source.of(design, 2, content)
+        wire = source.wire(design)
+        payload = wire.pack_frame(np.eye(wire.beats, 2, dtype=np.int64)[..., np.newaxis]).tobytes()
+        pulses = [Pulse(number, payload, (0, number % 3)) for number in (0, 1, 2, 5, 6)]
+        streams.append(b"".join(packet.encode() for packet in gather(source, pulses, 150)))
+    return streams
+
+
+def read_packets(path: Path) -> None:
+    design = packet_design()
+    with suppress(InputError):
+        list(open_packets(path, design).chunks())
+    # Few mutations keep a CRC right, so the bytes are also read as one packet with a new CRC.
+    path.write_bytes(Packet.decode(path.read_bytes().ljust(16)).encode())
+    list(open_packets(path, design).chunks())
+
+
 def released(pattern: str) -> Callable[[], list[bytes]]:
     files = [path for path in sorted(RELEASED.glob(pattern)) if ".bits" not in path.name]
     return lambda: [path.read_bytes() for path in files]
@@ -122,6 +150,7 @@ TARGETS = {
     "table": Target(".csv", read_traces, tables),
     "listing": Target(".csv", read_dump, listings),
     "raw-dump": Target(".bin", read_dump, raw_dumps),
+    "packets": Target(".bin", read_packets, packets),
     "design": Target(".json", Design.load, released("*.json")),
     "codes": Target(".bin", read_codes, codes),
     "coded-design": Target(".json", Design.load, lambda: [record_text(CODED).encode()]),

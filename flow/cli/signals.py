@@ -25,6 +25,15 @@ def compress(
     time_axis: Annotated[
         int | None, Option(help="The array's axis of samples, where its shape cannot tell.")
     ] = None,
+    link: Annotated[
+        bool, Option("--link", help="Write packets, as a build with --link sends.")
+    ] = False,
+    channels: Annotated[
+        int, Option(min=1, max=256, help="With --link: this many traces in a row are one pulse.")
+    ] = 1,
+    packet_bytes: Annotated[
+        int, Option(min=1, max=2048, help="With --link: the longest packet of several pulses.")
+    ] = 1024,
     as_json: AsJson = False,
 ) -> None:
     """Compute what the front end sends for a capture: its bytes (.bin) or its words (.npy)."""
@@ -70,6 +79,10 @@ def recover(
     capture: Annotated[
         Path | None,
         Option(metavar="FILE", help="The words' full-rate traces, to draw and take axes from."),
+    ] = None,
+    link: Annotated[bool, Option("--link", help="The dump holds packets.")] = False,
+    times: Annotated[
+        Path | None, Option(metavar="FILE", help="Write each frame's time stamp as .npy.")
     ] = None,
     stream: Annotated[
         Literal["front-end", "core", "sparse-core"],

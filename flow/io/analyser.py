@@ -78,7 +78,7 @@ def read_listing(path: Path, beat_bytes: int, radix: Radix | None, signal: str |
     if "last" in probes:
         last = np.array([_level(sheet, row, probes["last"][0]) for row in rows])
     if "user" in probes:
-        user = np.array(_bus(sheet, rows, probes["user"], 8, None, base)[0], np.int64)
+        user = np.array(_bus(sheet, rows, probes["user"], 60, None, base)[0], np.int64)
     kept = _within_windows(sheet, rows, last)
     return Beats(
         data[kept], None if last is None else last[kept], None if user is None else user[kept]

@@ -18,7 +18,7 @@ from sparserx.flow.io.words import saturation_flags
 from sparserx.model.arrays import BoolArray, IntArray
 from sparserx.model.errors import InputError
 from sparserx.model.link.wire import Bytes, StreamFormat
-from sparserx.model.status import Status
+from sparserx.model.status import TUSER_BITS, Status
 
 __all__ = ["Beats", "Dump", "Radix", "open_dump", "read_beats"]
 
@@ -31,6 +31,8 @@ _OTHER_FILES = {
     b"\x1f\x8b\x08": "compressed with gzip; unpack it",
 }
 _CHUNK_BYTES = 1 << 20
+_LOST = -1
+"""In place of a frame's `tuser`."""
 
 
 def read_beats(
@@ -67,8 +69,8 @@ class Dump:
     """(beats, bytes), with any padding."""
     edges: range | IntArray
     """Frame `n` is `beats[edges[n] : edges[n + 1]]`."""
-    status: IntArray
-    """Each frame's, as far as `tuser` and `tlast` show it; empty if the dump has neither."""
+    users: IntArray
+    """Each frame's `tuser`, or `_LOST`. Empty if the dump shows neither."""
     flagged: bool
     """Whether the dump has `tuser`. If not, saturation is judged from the words."""
     notes: list[str]
@@ -90,12 +92,22 @@ class Dump:
                 beats = self.padding.remove(beats) if self.padding else beats
                 frames = wire.unpack_frames(beats, rows.start)
             words = frames.swapaxes(1, 2).reshape(-1, wire.beats, wire.parts)
-            status = self.status[rows].repeat(wire.channels) if len(self.status) else 0
+            status = _status(self.users[rows], wire.channels) if len(self.users) else 0
             unflagged = np.zeros(len(words), np.int64)
             yield (
                 words,
                 status | (unflagged if self.flagged else saturation_flags(words, wire.bits)),
             )
+
+
+def _status(users: IntArray, channels: int) -> IntArray:
+    """Each channel's flags: its own where `tuser` holds them, and otherwise their OR."""
+    shifts = TUSER_BITS * np.arange(channels + 1)
+    nibbles = (users[:, np.newaxis] >> shifts.clip(max=63)) % 2**TUSER_BITS
+    shared, own = nibbles[:, :1], nibbles[:, 1:]
+    has_own = (np.bitwise_or.reduce(own, axis=1, keepdims=True) == shared) & (shifts[-1] < 60)
+    status = np.where(has_own, own, shared)
+    return np.where(users[:, np.newaxis] == _LOST, int(Status.LOST), status).ravel()
 
 
 def open_dump(
@@ -135,6 +147,7 @@ def open_dump(
         if indexed:  # Frames are found from the positions, before any chunk is read.
             with naming(path):
                 beats, padding = replace(beats, data=padding.remove(beats.data)), None
+    beats, lost = _mended(beats, wire) if indexed else (beats, np.zeros(0, bool))
     data, flagged = beats.data, beats.user is not None
     if beats.last is not None and not indexed:
         users = np.zeros(len(data), np.int64) if beats.user is None else beats.user
@@ -153,13 +166,16 @@ def open_dump(
             "the dump is cut short, or is not from this design and number of channels"
         )
     status = np.zeros(0, np.int64) if beats.user is None else beats.user[np.subtract(edges[1:], 1)]
+    if lost.any():
+        notes.append(f"{lost.sum()} frames have no last beat, and are flagged as lost")
+        status = np.where(lost, _LOST, status if flagged else 0)
     return Dump(path, wire, data, edges, status, flagged, notes, padding)
 
 
 def _framed(
     path: Path, beats: Bytes, lasts: BoolArray, users: IntArray, words: int
 ) -> tuple[Bytes, IntArray, list[str]]:
-    """Keep the frames that `tlast` ends at the right length, and flag each that follows a loss."""
+    """Keep the frames that `tlast` ends at the right length, and a lost row for each other."""
     ends = np.flatnonzero(lasts) + 1
     lengths = np.diff(ends, prepend=0)
     whole = lengths == words
@@ -168,14 +184,33 @@ def _framed(
             f"frames of {np.bincount(lengths).argmax()} beats" if len(ends) else "no frame's end"
         )
         raise InputError(f"tlast in {path} marks {found}, but this design sends {words} a frame")
+    # A lost `tlast` joins two frames.
+    rows = np.maximum(np.rint(lengths / words), 1).astype(np.int64)
     notes = []
     if not whole.all():
         first = whole.argmin()
         notes.append(
-            f"{(~whole).sum()} frames without {words} beats were left out; the first is frame "
-            f"{first}, with {lengths[first]}"
+            f"{(~whole).sum()} frames do not have {words} beats, and are flagged as lost; the "
+            f"first is frame {first}, with {lengths[first]}"
         )
     if ends[-1] < len(beats):
         notes.append(f"the dump is cut short: its last {len(beats) - ends[-1]} beats were left out")
-    status = users[ends - 1] | np.append(False, ~whole[:-1]) * int(Status.DROPPED)
-    return beats[: ends[-1]][whole.repeat(lengths)], status[whole], notes
+    kept = np.zeros((rows.sum() * words, beats.shape[1]), np.uint8)
+    kept[whole.repeat(rows * words)] = beats[: ends[-1]][whole.repeat(lengths)]
+    return kept, np.where(whole, users[ends - 1], _LOST).repeat(rows), notes
+
+
+def _mended(beats: Beats, wire: StreamFormat) -> tuple[Beats, BoolArray]:
+    """Sparse output in which each frame that lost its last beat is empty, and which those are."""
+    position = wire.positions(beats.data)
+    last = position == wire.beats - 1
+    broken = np.append(np.diff(position) <= 0, False) & ~last
+    if not broken.any() or (position >= wire.beats).any() or broken.sum() > last.sum():
+        return beats, np.zeros(0, bool)  # Sound, or else no sparse output, which is refused.
+    ends = last | broken
+    lost = broken[ends]
+    kept = ends | ~np.append(lost, False)[np.cumsum(ends) - ends]
+    data = np.array(beats.data)
+    data[broken] = wire.pack_frame(np.zeros((wire.beats, wire.channels, wire.parts), np.int64))
+    user = None if beats.user is None else beats.user[kept]
+    return replace(beats, data=data[kept], user=user), lost

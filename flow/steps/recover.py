@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sparserx.flow.io.code_stream import open_code_stream
 from sparserx.flow.io.dump import Radix, open_dump
 from sparserx.flow.io.files import array_writer, check_output
+from sparserx.flow.io.packet_stream import PacketStream, open_packets
 from sparserx.flow.io.words import WordArray, holds_words
 from sparserx.flow.listing import Listing
 from sparserx.model.arrays import FloatArray, IntArray, join_parts
@@ -20,6 +21,7 @@ from sparserx.model.decoders import Decoded, DecoderName, make_decoder
 from sparserx.model.design import Design
 from sparserx.model.echoes.finder import THRESHOLD, Echoes
 from sparserx.model.errors import InputError
+from sparserx.model.link.packets import Content
 from sparserx.model.progress import Progress, silent
 from sparserx.model.status import Status
 
@@ -41,17 +43,21 @@ class Recovered:
         For a `[matrix]` design they are the sources, in the user's units.
         """
         echoes, design = self.decoded.echoes, self.design
-        return (echoes * design.adc.step if design.kind == "matrix" else echoes).astype(
-            _single(design), copy=False
-        )
+        return self._rows(echoes * design.adc.step if design.kind == "matrix" else echoes)
 
     @property
     def waveform(self) -> FloatArray:
         """(frames, samples): the gated traces in ADC codes, offset included, or measurements."""
         design, traces = self.design, self.decoded.waveforms(self.design.signal)
         if design.kind == "matrix":
-            return (traces * design.adc.step).astype(_single(design))
-        return design.adc.levels(traces + join_parts(design.offset).item()).astype(_single(design))
+            return self._rows(traces * design.adc.step)
+        return self._rows(design.adc.levels(traces + join_parts(design.offset).item()))
+
+    def _rows(self, values: FloatArray) -> FloatArray:
+        """In single precision, with zeros for each frame that was lost."""
+        lost = self.decoded.status & Status.LOST > 0
+        values = np.where(lost[:, np.newaxis], 0, values) if lost.any() else values
+        return values.astype(_single(self.design), copy=False)
 
     def listed(self, threshold: float = THRESHOLD) -> Echoes:
         """The echoes that a CSV list would hold, with their times in samples of a frame."""
@@ -110,6 +116,8 @@ def recover_file(
     threshold: float = THRESHOLD,
     velocity: float | None = None,
     capture: Path | str | None = None,
+    times: Path | str | None = None,
+    link: bool = False,
     decoder: DecoderName = "host",
     stream: Stream = "front-end",
     channels: int = 1,
@@ -133,6 +141,8 @@ def recover_file(
         velocity: of the wave, in any unit of length a second. It adds a `range` to the list.
         capture: the full-rate traces that the words came from. They are drawn too, and give the
             list its time zero and its indices.
+        times: a `.npy` file for each frame's time stamp from its packet, or -1.
+        link: the dump holds packets, which tell their own `stream` and `channels`.
         stream: which block's output a dump holds. The core's is decoded already.
         channels: how many the build has. Their frames follow each other, channel 0 first.
         radix: of a text dump's digits, where the file does not show it.
@@ -140,15 +150,28 @@ def recover_file(
         beat_bytes: what a raw dump takes for each beat, where that is padded.
     """
     named = {"echoes": output, "waveform": waveform, "flags": flags, "steps": steps, "plot": plot}
+    named["times"] = times
     paths = {kind: Path(path) for kind, path in named.items() if path is not None}
     _check_outputs(paths, Path(words), *design.files, *([Path(capture)] if capture else []))
-    listing = Listing(design, channels, threshold, velocity, capture)
     dumped = {"channels": channels, "radix": radix, "signal": signal, "beat_bytes": beat_bytes}
-    reader, decode = _open(design, Path(words), decoder, stream, dumped)
+    if times and not link:
+        raise InputError("only packets have time stamps; add --link, or leave out --times")
+    reader: Any
+    if link:
+        reader = open_packets(Path(words), design, **dumped)
+        channels = reader.source.channels
+        stream = "core" if reader.source.content >= Content.ECHOES else "front-end"
+    else:
+        reader = _open(design, Path(words), stream, dumped)
+    listing = Listing(design, channels, threshold, velocity, capture)
+    decode = make_decoder(design, decoder).decode if stream == "front-end" else _as_echoes(design)
     frames, flagged = 0, Counter[str]()
     with ExitStack() as stack:
         writers = [
-            _writer(stack, listing, kind, path, reader.frames) for kind, path in paths.items()
+            _times_writer(stack, reader, path)
+            if kind == "times"
+            else _writer(stack, listing, kind, path, reader.frames)
+            for kind, path in paths.items()
         ]
         for chunk in reader.chunks():
             recovered = Recovered(design, _decoded(decode, *chunk))
@@ -179,23 +202,20 @@ def _check_outputs(paths: dict[str, Path], *inputs: Path) -> None:
         check_output(path, *inputs)
 
 
-def _open(
-    design: Design, path: Path, decoder: DecoderName, stream: Stream, dumped: dict[str, Any]
-) -> tuple[Any, Callable[[IntArray], Decoded]]:
-    """A reader of (words, status) chunks, and what turns those words into echoes."""
+def _open(design: Design, path: Path, stream: Stream, dumped: dict[str, Any]) -> Any:
+    """A reader of (words, status) chunks."""
     core, parts = design.core, design.signal.parts
     if stream == "front-end" and holds_words(path):
-        return WordArray(design, path), make_decoder(design, decoder).decode
+        return WordArray(design, path)
     if stream == "front-end" and design.codec:
-        return open_code_stream(path, design.codec, **dumped), make_decoder(design, decoder).decode
+        return open_code_stream(path, design.codec, **dumped)
     if stream == "front-end":
-        dump = open_dump(
+        return open_dump(
             path, words=design.outputs, word_bits=design.output_bits, parts=parts, **dumped
         )
-        return dump, make_decoder(design, decoder).decode
     if core is None or holds_words(path):
         raise InputError(f"--stream {stream} takes a dump from a design that has a core")
-    dump = open_dump(
+    return open_dump(
         path,
         words=core.positions,
         word_bits=core.word_bits,
@@ -203,7 +223,18 @@ def _open(
         indexed=stream == "sparse-core",
         **dumped,
     )
-    return dump, lambda words: Decoded.of(join_parts(words) * core.scale)
+
+
+def _as_echoes(design: Design) -> Callable[[IntArray], Decoded]:
+    """For a core's output, which is decoded already."""
+    return lambda words: Decoded.of(join_parts(words) * design.require_core().scale)
+
+
+def _times_writer(
+    stack: ExitStack, packets: PacketStream, path: Path
+) -> Callable[[Recovered], None]:
+    append = stack.enter_context(array_writer(path, (), np.int64))
+    return lambda _: append(packets.times)
 
 
 def _writer(

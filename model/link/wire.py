@@ -72,11 +72,15 @@ class StreamFormat(Record):
         index = sent.astype("<u2")[:, np.newaxis].view(np.uint8)
         return np.hstack([self.pack(frame[sent]), index])
 
+    def positions(self, beats: Bytes) -> IntArray:
+        """Of an indexed stream's (beats, bytes)."""
+        return _unsigned(beats[:, self.data_bytes :])
+
     def frame_edges(self, beats: Bytes) -> range | IntArray:
         """The beat at which each whole frame in (beats, bytes) starts, then the last one's end."""
         if not self.indexed:
             return range(0, len(beats) + 1, self.beats)
-        position = _unsigned(beats[:, self.data_bytes :])
+        position = self.positions(beats)
         last = position == self.beats - 1
         falls = (np.diff(position, prepend=-1) <= 0) & ~np.roll(last, 1)
         if (wrong := falls | (position >= self.beats)).any():
@@ -111,7 +115,7 @@ class StreamFormat(Record):
         lengths = np.diff(self.frame_edges(beats))
         frame = np.arange(len(lengths)).repeat(lengths)
         dense = np.zeros((len(lengths), self.beats, self.data_bytes), np.uint8)
-        dense[frame, _unsigned(beats[:, self.data_bytes :])] = beats[:, : self.data_bytes]
+        dense[frame, self.positions(beats)] = beats[:, : self.data_bytes]
         return dense
 
 

@@ -58,7 +58,8 @@ def test_tlast_finds_the_frames_again_after_a_bad_one(decode):
     frames = [[1, 2, 3, 4], [5, 6], [7, 8, 9, 10]]
     lines = [f"{w:x} {int(w == frame[-1])} {4 * (w == 4)}" for frame in frames for w in frame]
     words, status, notes = decode("\n".join([*lines, "b 0 0"]), "dump.txt")
-    assert (words, status) == ([frames[0], frames[2]], [Status.NOT_CONVERGED, Status.DROPPED])
+    assert words == [frames[0], [0] * 4, frames[2]]
+    assert status == [Status.NOT_CONVERGED, Status.LOST, 0]
     assert "the first is frame 1, with 2" in notes
     assert "cut short" in notes
 
@@ -101,9 +102,27 @@ def test_sparse_output_gets_its_zeros_back(tmp_path):
     assert dump.notes == ["the dump is cut short: its last 4 bytes were left out"]
 
 
-def test_sparse_output_that_lost_a_frames_end_is_refused(tmp_path):
+def test_a_lost_tlast_leaves_both_rows(decode):
+    lines = [f"{n} {int(n in (3, 11, 15))}" for n in range(16)]
+    words, status, _ = decode("\n".join(lines), "dump.txt", radix="decimal")
+    assert (words[3], status) == ([12, 13, 14, 15], [0, Status.LOST, Status.LOST, 0])
+
+
+def test_each_channel_gets_its_own_flags_where_tuser_has_them(decode):
+    text = "00010001 1 415\n00010001 1 5\n00010001 1 505\n"
+    status = decode(text, "dump.txt", words=1, channels=2, radix="hex")[1]
+    assert status == [1, 4, 5, 5, 0, 5]
+
+
+def test_sparse_output_that_lost_a_frames_end_keeps_its_row(decode):
+    content = sparse_beats((3, 9), (0, 5), (2, 1), (1, 1), (3, 0))
+    words, status, _ = decode(content, indexed=True)
+    assert (words, status) == ([[0, 0, 0, 9], [0] * 4, [0, 1, 0, 0]], [0, Status.LOST, 0])
+
+
+def test_positions_that_hardly_ever_end_a_frame_are_refused(tmp_path):
     path = tmp_path / "dump.bin"
-    path.write_bytes(sparse_beats((2, 1), (1, 1), (3, 0)))
+    path.write_bytes(sparse_beats((2, 1), (1, 1), (0, 1), (3, 0)))
     with pytest.raises(InputError, match=r"beat 1 .* has position 1"):
         open_dump(path, words=4, word_bits=12, parts=1, indexed=True)
 
@@ -201,8 +220,8 @@ def test_no_frame_spans_two_trigger_windows(decode):
     text = "Sample in Buffer,Sample in Window,m_axis_tdata,m_axis_tlast\n"
     text += "".join(f"{a},{b},{word:x},{last}\n" for a, b, word, last in beats)
     assert decode(text, "ila.csv")[:2] == (
-        [[10, 11, 12, 13], [18, 19, 20, 21]],
-        [0, Status.DROPPED],
+        [[10, 11, 12, 13], [0] * 4, [18, 19, 20, 21]],
+        [0, Status.LOST, 0],
     )
 
 
