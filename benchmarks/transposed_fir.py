@@ -7,7 +7,7 @@ from amaranth.sim import Simulator
 
 from sparserx.hdl.primitives import count, delay_line, registered
 from sparserx.hdl.reload import members
-from sparserx.hdl.top import to_verilog
+from sparserx.hdl.verilog import to_verilog
 from sparserx.model.design.arithmetic import overflows, round_shift, saturate, signed_bits
 
 FANOUT = 8

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 from sparserx.model.design.base import Record
 from sparserx.model.design.faults import explained
 from sparserx.model.errors import InputError
+from sparserx.model.link.packets import DEFAULT_BYTES, MOST_BYTES
 
 __all__ = ["Block", "HardwareOptions", "module_name"]
 
@@ -16,7 +17,7 @@ DEFAULT_CLOCK_MHZ = 100.0
 
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 _RESERVED = re.compile(
-    r"""sparserx_(bench|harness|board)|clk|rst|trigger|[sm]_axil?s?_\w+
+    r"""sparserx_(bench|harness|board)|(m_)?clk|rst|trigger|timestamp|(frame|drop|saturation)_count|[sm]_axil?s?_\w+
     |accept_on|alias|always(_comb|_ff|_latch)?|and|assert|assign|assume|automatic|before|begin
     |bind|bins|binsof|bit|break|buf(if[01])?|byte|case[xz]?|cell|chandle|const|constraint|context
     |(end)?(checker|class|clocking|config|function|generate|interface|module|package|primitive)
@@ -73,6 +74,26 @@ class HardwareOptions(Record):
     """Add an AXI4-Lite port that loads another design of the same shape."""
     trigger: bool = False
     """Add an input that opens the range gate on a free-running stream."""
+    async_trigger: bool = False
+    """The trigger comes from another clock, or from a pin."""
+    link: bool = False
+    """Send packets. A core alone also takes them."""
+    link_side: Literal["input", "output"] | None = None
+    """For a core alone: have packets on this side only."""
+    packet_bytes: int = Field(default=DEFAULT_BYTES, ge=1, le=MOST_BYTES)
+    """The longest packet of several pulses."""
+    packet_wait: int | None = Field(default=None, ge=0, lt=2**30)
+    """Clocks for which a packet with room waits for another pulse. By default, two frames'."""
+    timestamp: bool = False
+    """Give each pulse a packet of its own, with the value of an input port when it came."""
+    output_clock_mhz: float | None = Field(default=None, ge=0.001, le=10_000)
+    """Put the output on a clock of its own, `m_clk`."""
+    input_flags: bool = False
+    """Add `s_axis_tuser`, whose flags pass through to the output."""
+    channel_flags: bool = False
+    """Put each channel's flags in `tuser`, above their OR."""
+    counters: bool = False
+    """Add outputs that count frames, drops and saturations."""
 
     def __init__(self, /, **keys: Any) -> None:
         with explained(type(self).model_fields):
@@ -86,6 +107,42 @@ class HardwareOptions(Record):
         if name is not None and _RESERVED.fullmatch(name):
             raise ValueError(f"{name} is a reserved word; choose another")
         return name
+
+    @property
+    def takes_packets(self) -> bool:
+        return self.link and self.block == "core" and self.link_side != "output"
+
+    @property
+    def sends_packets(self) -> bool:
+        return self.link and self.link_side != "input"
+
+    @property
+    def own_flags(self) -> bool:
+        """Whether the streams inside carry each channel's flags."""
+        return self.channels > 1 and (self.link or self.channel_flags)
+
+    @property
+    def synchronises_trigger(self) -> bool:
+        return self.trigger and bool(self.async_trigger or self.output_clock_mhz)
+
+    def check_together(self) -> None:
+        """Refuse options that make no sense with the others, once the block is known."""
+        core = self.block == "core"
+        sized = self.packet_bytes != DEFAULT_BYTES or self.packet_wait is not None
+        if core and (self.trigger or self.fold or self.sample_rate):
+            raise InputError("--trigger, --fold and --sample-rate need a front end; leave them out")
+        if self.sparse_output and self.block == "front-end":
+            raise InputError("--sparse-output needs a core; leave it out")
+        if self.sample_rate and not self.clock_mhz:
+            raise InputError("--sample-rate sets the fold from the clock; add --clock-mhz")
+        if self.async_trigger and not self.trigger:
+            raise InputError("--async-trigger needs a trigger; add --trigger")
+        if (self.timestamp or self.link_side or sized) and not self.link:
+            raise InputError("--timestamp, --link-side and --packet-* need packets; add --link")
+        if self.link_side and not core:
+            raise InputError("only a core alone takes packets; leave out --link-side")
+        if self.input_flags and (self.trigger or self.takes_packets):
+            raise InputError("--input-flags needs frames that end with tlast; leave it out")
 
     def clocks_per_pulse(self) -> float | None:
         """The most that the pulse rate allows, if there is one."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from math import ceil
 from zlib import crc32
 
 from sparserx.hdl.block import BlockPlan
@@ -9,10 +10,14 @@ from sparserx.hdl.coded import CodedPlan
 from sparserx.hdl.core import CorePlan
 from sparserx.hdl.framing import Framer, RangeGate
 from sparserx.hdl.front_end import FrontEndPlan
-from sparserx.hdl.options import Block, HardwareOptions, module_name
-from sparserx.hdl.ports import RegisterMap
+from sparserx.hdl.link.crossing import ClockCrossing
+from sparserx.hdl.link.receiver import PacketChecker, PacketParser
+from sparserx.hdl.link.shape import CRC_START, PacketShape
+from sparserx.hdl.options import DEFAULT_CLOCK_MHZ, Block, HardwareOptions, module_name
+from sparserx.hdl.ports import RegisterMap, Widths
 from sparserx.model.design import Design, Kind
 from sparserx.model.errors import CheckError, InputError
+from sparserx.model.link.packets import Content, Source, identity, overhead
 
 __all__ = ["CHAINS", "SKIP_BITS", "Plan", "gate_start"]
 
@@ -38,6 +43,7 @@ _NO_CORE = (
     "this design is plain decimation, whose traces are rebuilt by a linear filter, "
     "so an SL0 core would not help and it has none"
 )
+_LEAST_WAIT = 32
 SKIP_BITS = 24
 """The longest wait from a trigger to the gate that can be loaded."""
 
@@ -59,22 +65,91 @@ class Plan:
         self.block = block = options.block or possible[0]
         if block not in possible:
             raise InputError(f"{_LACKS.get(design.kind, _NO_CORE)}; use --block {possible[0]}")
-        if block == "core" and (options.trigger or options.fold or options.sample_rate):
-            raise InputError("--trigger, --fold and --sample-rate need a front end; leave them out")
-        if options.sparse_output and (block == "front-end" or options.channels > 1):
-            raise InputError("--sparse-output needs a core and one channel; leave it out")
-        if options.sample_rate and not options.clock_mhz:
-            raise InputError("--sample-rate sets the fold from the clock; add --clock-mhz")
         if options.trigger and gate_start(design) >> SKIP_BITS:
             raise InputError(f"adc.gate must open within {2**SKIP_BITS} samples of the trigger")
         self.name = options.name or module_name(design.name)
         self.design, self.options = design, options.replace(name=self.name, block=block)
+        self.options.check_together()
         self.blocks = self._size(chains[block], options.multipliers)
         self.input, self.output = self.blocks[0].input, self.blocks[-1].output
         self.multipliers = sum(block.multipliers for block in self.blocks)
-        self.worst_case_cycles = max(block.worst_case_cycles for block in self.blocks)
         self.codes = self.blocks[-1].codes
+        self.widths = Widths.of(self.input, self.output, self.options)
+        self.receiver, self.sender = self._packet_shapes()
         self._check_pulse_rate()
+
+    def _packet_shapes(self) -> tuple[PacketShape | None, PacketShape | None]:
+        """Of the packets that the build takes, and of those that it sends."""
+        options, receiver, sender = self.options, None, None
+        if options.takes_packets:
+            receiver = PacketShape.of(Content.WORDS, self.input, options, 0)
+        if options.sends_packets:
+            echoes = Content.SPARSE_ECHOES if self.output.indexed else Content.ECHOES
+            content = Content.sent_by(self.design) if self.block == "front-end" else echoes
+            usual = 2 * max(block.nominal_cycles for block in self.blocks) + _LEAST_WAIT
+            wait = usual if options.packet_wait is None else options.packet_wait
+            sender = PacketShape.of(content, self.output, options, wait)
+        return receiver, sender
+
+    @property
+    def worst_case_cycles(self) -> int:
+        """Clocks from one frame to the next, with no stalls."""
+        cycles = max(block.worst_case_cycles for block in self.blocks)
+        if self.sender and self.output.beat_bytes == 1:
+            cycles = max(cycles, self.sender.cycles)
+        elif self.sender:
+            # The last block waits while each of its beats leaves a byte at a time.
+            cycles += self.sender.cycles
+        if self.receiver:
+            cycles += self.receiver.cycles
+        return max(cycles, self.output_cycles)
+
+    @property
+    def output_cycles(self) -> int:
+        """The most that a pulse takes to leave, in clocks of `clk`."""
+        beats = self.sender.cycles if self.sender else self.output.beats * (self.codes or 1)
+        return ceil(beats * self._output_period)
+
+    @property
+    def link_bytes(self) -> float:
+        """What a typical pulse takes on the output. Sparse output has the design's usual echoes."""
+        design, wire, channels = self.design, self.output, self.options.channels
+        beats = float(wire.beats)
+        if design.codec:
+            beats = max(channels * design.codec.mean_bits / 8, 1)
+        elif wire.indexed:
+            beats = min(channels * design.require_core().most_echoes + 1, beats)
+        size = beats * wire.beat_bytes
+        return self.sender.link_bytes(size) if self.sender else size
+
+    @property
+    def most_link_bytes(self) -> int:
+        if self.sender:
+            return self.sender.largest_pulse + overhead(self.sender.stamped)
+        return self.output.beats * self.output.beat_bytes * (self.codes or 1)
+
+    @property
+    def typical_port_cycles(self) -> float:
+        """Clocks that a typical pulse takes to enter or leave, with packets or a second clock."""
+        taken = self.receiver.link_bytes(self.receiver.most) if self.receiver else 0
+        if not (self.sender or self.options.output_clock_mhz):
+            return round(taken, 1)
+        beats = self.link_bytes * 8 / self.widths.out_data
+        return round(max(taken, beats * self._output_period), 1)
+
+    @property
+    def _output_period(self) -> float:
+        """In clocks of `clk`, which also limits a faster output."""
+        clock = self.options.clock_mhz or DEFAULT_CLOCK_MHZ
+        return max(clock / (self.options.output_clock_mhz or clock), 1)
+
+    @property
+    def tags(self) -> int:
+        """For how many pulses a number or a time is kept beside the blocks. None if 0."""
+        options = self.options
+        if not (self.receiver or (self.sender and (options.trigger or options.timestamp))):
+            return 0
+        return sum(-(-block.delay // block.worst_case_cycles) + 4 for block in self.blocks) + 8
 
     def _check_pulse_rate(self) -> None:
         rate, allowed = self.options.pulse_rate, self.options.clocks_per_pulse()
@@ -106,8 +181,17 @@ class Plan:
 
     def latency(self, blocks: int | None = None) -> int:
         """The most clocks from a lone frame's last input until it has left this many blocks."""
-        framing = RangeGate if self.options.trigger else Framer
-        return framing.delay + sum(block.delay for block in self.blocks[:blocks])
+        options = self.options
+        clocks = RangeGate.delay if options.trigger else Framer.delay
+        clocks += RangeGate.synchroniser_delay * options.synchronises_trigger
+        if self.receiver:
+            clocks += PacketChecker.delay + self.receiver.cycles + PacketParser.delay
+        clocks += sum(block.delay for block in self.blocks[:blocks])
+        if blocks is None and self.sender:
+            clocks += self.sender.delay
+        if blocks is None and options.output_clock_mhz:
+            clocks += ceil(ClockCrossing.delay * self._output_period) + self.output_cycles
+        return clocks
 
     def _sizes(self, design: Design) -> dict[str, object]:
         """Whether the design has each block of this build, and the block's sizes."""
@@ -119,7 +203,7 @@ class Plan:
         return sizes
 
     def regions(self, design: Design) -> dict[str, list[int]]:
-        """The words that make this hardware run `design`: each block's, and then the gate's.
+        """The words that make this hardware run `design`: each block's, and then `settings`.
 
         A design that it cannot run raises an `InputError` that names the difference.
         """
@@ -131,10 +215,18 @@ class Plan:
         regions: dict[str, list[int]] = {}
         for block in self.blocks:
             regions |= block.regions(design)
-        if self.options.trigger:
-            if gate_start(design) >> SKIP_BITS:
-                raise InputError(f"adc.gate must open within {2**SKIP_BITS} samples of the trigger")
-            regions["gate_start"] = [gate_start(design)]
+        if self.options.trigger and gate_start(design) >> SKIP_BITS:
+            raise InputError(f"adc.gate must open within {2**SKIP_BITS} samples of the trigger")
+        return regions | self.settings(design)
+
+    def settings(self, design: Design) -> dict[str, list[int]]:
+        """The regions of the build's two ends: the gate's start, and the packets' identities."""
+        regions = {"gate_start": [gate_start(design)]} if self.options.trigger else {}
+        if self.receiver:
+            source = Source.of(design, self.options.channels, self.receiver.content)
+            regions["link_input"] = [source.identity, crc32(source.prefix) ^ CRC_START]
+        if self.sender:
+            regions["link_output"] = [identity(design, self.sender.content)]
         return regions
 
     @cached_property
@@ -144,4 +236,7 @@ class Plan:
         lengths = {name: len(words) for name, words in self.regions(self.design).items()}
         # Users' software checks this number, so what goes into it must not change.
         shape = self._sizes(self.design), lengths, self.blocks[0].layout, self.multipliers
-        return RegisterMap(shape_id=crc32(repr(shape).encode()), regions=lengths)
+        # Counters may move the windows of a very small build.
+        text = repr(shape) + "counters" * self.options.counters
+        counters = self.options.counters
+        return RegisterMap(shape_id=crc32(text.encode()), regions=lengths, counters=counters)

@@ -2,18 +2,22 @@
 
 from typing import NamedTuple
 
+from sparserx.hdl.options import HardwareOptions
 from sparserx.model.design.base import Record
+from sparserx.model.link.packets import PULSE_BITS, TIME_BYTES
 from sparserx.model.link.wire import StreamFormat
 from sparserx.model.status import TUSER_BITS
 
 __all__ = [
     "CONTROL",
+    "COUNTERS",
     "HELD",
     "HOLD",
     "SHAPE",
     "STATUS",
     "Port",
     "RegisterMap",
+    "Widths",
     "bus_ports",
     "top_ports",
 ]
@@ -22,20 +26,23 @@ SHAPE, CONTROL, STATUS = 0x0, 0x4, 0x8
 """Byte addresses."""
 HOLD = HELD = 1
 """The one bit of `CONTROL`, and of `STATUS`."""
+COUNTERS = {"frame_count": 0xC, "drop_count": 0x10, "saturation_count": 0x14}
+"""Each one's port, and its byte address."""
 
 
 class RegisterMap(Record):
-    """The AXI4-Lite address space: three registers, then a window for each region of words."""
+    """The AXI4-Lite address space: a few registers, then a window for each region of words."""
 
     shape_id: int
     """What `SHAPE` reads. Builds that take the same words have the same number."""
     regions: dict[str, int]
     """Each one's length in 32-bit words."""
+    counters: bool = False
 
     @property
     def window_bits(self) -> int:
         """Address bits that count words within a window."""
-        return max(2, (max(self.regions.values()) - 1).bit_length())
+        return max(2 + self.counters, (max(self.regions.values()) - 1).bit_length())
 
     @property
     def address_bits(self) -> int:
@@ -75,13 +82,39 @@ def bus_ports(register_map: RegisterMap) -> list[Port]:
     ]
 
 
+class Widths(NamedTuple):
+    """The bits of `tdata` and `tuser` on a build's two streams."""
+
+    in_data: int
+    in_user: int
+    out_data: int
+    out_user: int
+
+    @classmethod
+    def of(cls, source: StreamFormat, sink: StreamFormat, options: HardwareOptions) -> "Widths":
+        """`tuser` holds the OR of the flags, then each channel's, then a received pulse's tag."""
+        own = TUSER_BITS * options.channels if options.own_flags else 0
+        in_user = TUSER_BITS + own * (options.block == "core" and options.channel_flags)
+        tag = PULSE_BITS + 8 * TIME_BYTES * options.timestamp if options.takes_packets else 0
+        out_user = TUSER_BITS + own * (sink.channels > 1) + tag
+        taken = (8, 0) if options.takes_packets else (source.width, in_user * options.input_flags)
+        return cls(*taken, *((8, TUSER_BITS) if options.sends_packets else (sink.width, out_user)))
+
+
 def top_ports(
-    source: StreamFormat, sink: StreamFormat, trigger: bool, register_map: RegisterMap | None
+    widths: Widths, options: HardwareOptions, register_map: RegisterMap | None
 ) -> list[Port]:
-    """All of a build's ports but the clock and the reset."""
-    return [
-        *_channel("s_axis_t", {"data": source.width, "last": 1}, False),
-        *([Port("trigger", 1, False)] if trigger else []),
-        *_channel("m_axis_t", {"data": sink.width, "last": 1, "user": TUSER_BITS}, True),
+    """All of a build's ports but `clk` and `rst`."""
+    stamps = options.timestamp and not options.takes_packets
+    taken = {"data": widths.in_data, "last": 1, "user": widths.in_user}
+    sent = {"data": widths.out_data, "last": 1, "user": widths.out_user}
+    ports = [
+        *_channel("s_axis_t", taken, False),
+        Port("trigger", int(options.trigger), False),
+        Port("timestamp", 8 * TIME_BYTES * stamps, False),
+        Port("m_clk", int(bool(options.output_clock_mhz)), False),
+        *_channel("m_axis_t", sent, True),
+        *(Port(name, 32 * options.counters, True) for name in COUNTERS),
         *(bus_ports(register_map) if register_map else []),
     ]
+    return [port for port in ports if port.width]

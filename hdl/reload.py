@@ -7,7 +7,7 @@ from amaranth.hdl import Array, Module, Mux, ShapeLike, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from sparserx.hdl.ports import CONTROL, SHAPE, STATUS, Port, RegisterMap, bus_ports
+from sparserx.hdl.ports import CONTROL, COUNTERS, SHAPE, STATUS, Port, RegisterMap, bus_ports
 from sparserx.hdl.primitives import registered
 
 LOAD = wiring.Signature({"region": Out(8), "address": Out(24), "data": Out(32), "en": Out(1)})
@@ -50,12 +50,15 @@ class Registers(wiring.Component):
         hold (out, 1): the bit of `CONTROL`. It outlives a reset, as a half-loaded table does.
         idle (in, 1): no frame is inside. `STATUS` shows it one clock later.
         load (out, `LOAD`): a write, two clocks after the bus took it. `region` is the map's.
+        `COUNTERS` (in, 32 each): if the map has them.
     """
 
     def __init__(self, register_map: RegisterMap) -> None:
         self._map = register_map
         bus = wiring.Signature(members(bus_ports(register_map), "s_axil_"))
-        super().__init__({"bus": Out(bus), "hold": Out(1), "idle": In(1), "load": Out(LOAD)})
+        self._counters = COUNTERS if register_map.counters else {}
+        own = {"bus": Out(bus), "hold": Out(1), "idle": In(1), "load": Out(LOAD)}
+        super().__init__(own | dict.fromkeys(self._counters, In(32)))
 
     def _write(self, m: Module, hold: Signal, held: Signal) -> None:
         bus, load, bits = self.bus, self.load, self._map.window_bits
@@ -88,6 +91,7 @@ class Registers(wiring.Component):
     def _read(self, m: Module, hold: Signal, held: Signal) -> None:
         bus = self.bus
         values = {SHAPE: self._map.shape_id, CONTROL: hold, STATUS: held}
+        values |= {address: getattr(self, name) for name, address in self._counters.items()}
         m.d.comb += bus.arready.eq(~bus.rvalid)
         m.d.sync += bus.rvalid.eq(Mux(bus.rvalid, ~bus.rready, bus.arvalid))
         with m.If(bus.arready & bus.arvalid):

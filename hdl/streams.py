@@ -1,25 +1,53 @@
 """The streams between blocks: their payload, a FIFO and a buffer of whole frames."""
 
-from amaranth.hdl import Array, Cat, Module, Mux, ShapeLike, Signal, Value, signed
+from typing import Any
+
+from amaranth.hdl import Array, Cat, Const, Module, Mux, ShapeLike, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
 
 from sparserx.hdl.primitives import buffer_ram, count, held
+from sparserx.model.link.wire import StreamFormat
 from sparserx.model.status import TUSER_BITS
 
 _LUT_RAM_DEPTH, _MOST_BANKS = 16, 4
 
 
 def beat_layout(
-    bits: int, parts: int, *, channels: int = 1, index_bits: int = 0
+    bits: int, parts: int, *, channels: int = 1, index_bits: int = 0, own_flags: bool = False
 ) -> data.StructLayout:
     """One word of a frame: `data[channel][part]`, I first. `status` is valid with `last`.
 
-    `index` is the word's position, on streams that skip zeros.
+    `index` is the word's position, on streams that skip zeros. With `own_flags`, `status` holds
+    each channel's flags in turn, and otherwise their OR.
     """
     words = data.ArrayLayout(data.ArrayLayout(signed(bits), parts), channels)
-    return data.StructLayout({"data": words, "index": index_bits, "last": 1, "status": TUSER_BITS})
+    status = TUSER_BITS * (channels if own_flags else 1)
+    return data.StructLayout({"data": words, "index": index_bits, "last": 1, "status": status})
+
+
+def every_channel(flags: Any, status: Value) -> Value:
+    """A value as wide as `status`, in which each channel has these flags."""
+    return Cat(flags, Const(0, TUSER_BITS))[:TUSER_BITS].replicate(len(status) // TUSER_BITS)
+
+
+def any_channel(status: Value) -> Value:
+    """The OR of the channels' flags."""
+    return Cat(status[bit::TUSER_BITS].any() for bit in range(TUSER_BITS))
+
+
+def tdata(beat: Any, wire: StreamFormat) -> Value:
+    """A beat of a `beat_layout`, as `StreamFormat` lays it out."""
+    words, spare = Cat(beat.data), 8 * wire.word_bytes - wire.bits
+    fields = [words[n : n + wire.bits] for n in range(0, len(words), wire.bits)]
+    index = Cat(beat.index, Const(0, 16))[: 8 * wire.index_bytes]
+    return Cat(*(Cat(word, word[-1].replicate(spare)) for word in fields), index)
+
+
+def words_of(octets: Value, wire: StreamFormat) -> Value:
+    """A beat's `data` from its `tdata`. The bits that extend each word are ignored."""
+    return Cat(octets[n : n + wire.bits] for n in range(0, wire.width, 8 * wire.word_bytes))
 
 
 def stream_ports(i: ShapeLike, o: ShapeLike, **others: wiring.Member) -> dict[str, wiring.Member]:

@@ -76,5 +76,5 @@ async def play_script(dut: Any) -> None:
         bus = AxiLiteMaster(AxiLiteBus.from_prefix(dut, "s_axil"), dut.clk)
     for number, scene in enumerate(scenes):
         await _play(dut, bus, number, scene)
-    faults = {name: int(dut[name].value) for name in ("unstable", "unknown", "refused")}
+    faults = {name: int(dut[name].value) for name in ("unstable", "unknown", "refused", "eager")}
     Path("faults.json").write_text(json.dumps(faults), encoding="utf-8")

@@ -15,6 +15,7 @@ from pathlib import Path
 from cocotb_tools import config
 from find_libpython import find_libpython
 
+from sparserx.hdl.ports import Widths
 from sparserx.model.atomic import check_space, scratch_folder
 from sparserx.model.errors import CheckError, InputError
 from sparserx.model.progress import Progress, silent
@@ -98,6 +99,7 @@ _RULES = {
     "unstable": "the output changed while it was stalled",
     "unknown": "an output was X or Z after reset",
     "refused": "a triggered input was not ready",
+    "eager": "an input was ready during reset",
 }
 
 
@@ -142,12 +144,13 @@ def play(
     tool: Tool,
     command: list[str],
     scenes: list[Scene],
-    width: int,
+    widths: Widths,
     timeout: int,
     waves: Path | None = None,
     progress: Progress = silent,
 ) -> tuple[list[Beats], list[str]]:
-    """What each scene sent on a `tdata` of `width` bits, and the stream rules that were broken."""
+    """What each scene sent, and the stream rules that were broken."""
+    width = widths.out_data
     with scratch_folder() as folder:
         script = [scene.script(timeout) for scene in scenes]
         (folder / "script.json").write_text(json.dumps(script), encoding="utf-8")
@@ -170,6 +173,9 @@ def play(
     known = str.maketrans("xXzZ", "0000")
     pairs = zip(records, starts, strict=True)
     return (
-        [Beats.read(record.translate(known), width, clocks) for record, clocks in pairs],
+        [
+            Beats.read(record.translate(known), width, clocks, widths.out_user)
+            for record, clocks in pairs
+        ],
         [f"{_RULES[rule]}, in {clocks} clocks" for rule, clocks in faults.items() if clocks],
     )

@@ -1,18 +1,19 @@
 """A scene is frames to play, the gaps and stalls to play them with, and what must come back."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from sparserx.model.arrays import IntArray
+from sparserx.model.link.packets import ENTRY_BYTES, Source
 from sparserx.model.link.wire import Bytes
-from sparserx.model.status import Status
+from sparserx.model.status import TUSER_BITS, Status
 
-__all__ = ["Beats", "Scene", "differences", "hex_lines"]
+__all__ = ["Beats", "Packing", "Scene", "differences", "hex_lines", "mark_bytes"]
 
 Frame = tuple[bytes, int]
-"""The `tdata` of every beat up to a `tlast`, and the status."""
+"""The `tdata` of every beat up to a `tlast`, and `tuser`."""
 
 
 def hex_lines(rows: Bytes) -> str:
@@ -20,11 +21,27 @@ def hex_lines(rows: Bytes) -> str:
     return rows[:, ::-1].tobytes().hex("\n", rows.shape[1]) + "\n"
 
 
+def mark_bytes(marks: list[int], bits: int) -> Bytes:
+    """(marks, bytes) from numbers of this many bits, which may be more than 64."""
+    size = -(-bits // 8)
+    octets = b"".join(mark.to_bytes(size, "little") for mark in marks)
+    return np.frombuffer(octets, np.uint8).reshape(-1, size)
+
+
+class Packing(NamedTuple):
+    """How a build puts a scene's frames into packets."""
+
+    source: Source
+    limit: int
+    stamped: bool
+    reloaded: Source | None = None
+
+
 @dataclass(frozen=True)
 class Scene:
     name: str
     stimulus: Bytes
-    """(beats, bytes): `tdata`, then a byte with `tlast` in bit 0 and `trigger` in bit 1."""
+    """(beats, bytes): `tdata`, then bytes with `tlast` in bit 0, `trigger` in bit 1 and `tuser`."""
     expected: list[Frame]
     lasts: int = 1
     """How many of those each frame that is played gives: more for the codes of several channels."""
@@ -44,6 +61,22 @@ class Scene:
     """What the bench writes over AXI4-Lite, and when."""
     reloaded: list[Frame] = field(default_factory=list)
     """What frames give instead, from the first one that follows the load."""
+    packing: Packing | None = None
+    """If the build sends packets. The frames above are then what goes into them."""
+    first_pulse: int | None = None
+    """If the build takes packets, and so their numbers: that of the first."""
+    places: list[int] = field(default_factory=list)
+    """If some packets are damaged: which of the frames that were played do come."""
+
+    @property
+    def _packet_bytes(self) -> int:
+        """Those of all the packets, without their headers and CRCs. It may not be known."""
+        if self.packing is None or self.reloaded:
+            return 2**32 - 1
+        own = TUSER_BITS * (self.packing.source.channels > self.lasts)
+        flagged = sum(len(f"{user >> own:x}".replace("0", "")) for _, user in self.expected)
+        stamps = 4 * self.packing.stamped * len(self.expected) // self.lasts
+        return sum(len(data) for data, _ in self.expected) + ENTRY_BYTES * flagged + stamps
 
     @property
     def required(self) -> int:
@@ -62,6 +95,7 @@ class Scene:
             "beats": len(self.stimulus),
             "frames": len(self.expected) // self.lasts,
             "lasts": self.lasts,
+            "packet_bytes": self._packet_bytes,
             "required": self.required,
             "alone": int(self.reset_after > 0 and not self.after_drop),
             "idle": int(256 * self.idle),
@@ -86,12 +120,14 @@ class Beats:
     """When the input was free for each frame."""
 
     @classmethod
-    def read(cls, text: str, width: int, starts: str) -> Self:
+    def read(cls, text: str, width: int, starts: str, user_bits: int = TUSER_BITS) -> Self:
         """From the bench's records of a `tdata` this many bits wide, and of the frames' starts."""
-        rows = np.frombuffer(bytes.fromhex(text), np.uint8).reshape(-1, 9 + width // 8)
-        ends = np.flatnonzero(rows[:, 8] & 1)
-        tdata = np.split(rows[:, :8:-1], ends + 1)
-        frames = [(tdata[n].tobytes(), int(rows[end, 8]) >> 1) for n, end in enumerate(ends)]
+        low = 8 + user_bits // 8
+        rows = np.frombuffer(bytes.fromhex(text), np.uint8).reshape(-1, low + 1 + width // 8)
+        ends = np.flatnonzero(rows[:, low] & 1)
+        tdata = np.split(rows[:, :low:-1], ends + 1)
+        users = [int.from_bytes(rows[end, 8 : low + 1].tobytes(), "big") >> 1 for end in ends]
+        frames = [(tdata[n].tobytes(), user) for n, user in enumerate(users)]
         clocks = rows[ends, :8].copy().view(">i8")[:, 0].astype(np.int64)
         return cls(frames, clocks, len(tdata[-1]) > 0, tuple(map(int, starts.split())))
 

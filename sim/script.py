@@ -1,6 +1,8 @@
 """The scenes that every build must pass, with the bit-true model's answers."""
 
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,9 +12,11 @@ from sparserx.hdl.ports import CONTROL, SHAPE, STATUS, RegisterMap
 from sparserx.model.arrays import IntArray
 from sparserx.model.design import Design
 from sparserx.model.design.arithmetic import limits
+from sparserx.model.link.packets import PULSE_BITS, Content, Pulse, Source, gather
 from sparserx.model.link.wire import Bytes
-from sparserx.model.status import Status
-from sparserx.sim.scenes import Frame, Scene
+from sparserx.model.status import TUSER_BITS, Status
+from sparserx.sim.packets import DAMAGE, damaged, time_stamp
+from sparserx.sim.scenes import Frame, Packing, Scene, mark_bytes
 
 if TYPE_CHECKING:
     from sparserx.hdl.plan import Plan
@@ -20,6 +24,14 @@ if TYPE_CHECKING:
 __all__ = ["Script"]
 
 _NEVER = 1.0
+_FIRST_PULSE = 2**PULSE_BITS - 2
+"""Of the packets that each scene plays. It always follows a gap, and the numbers soon wrap."""
+
+
+def _user(flags: list[int], own: bool) -> int:
+    """`tuser` for these channels' flags: their OR, and if they have their `own`, each in turn."""
+    each = sum(flag << TUSER_BITS * n for n, flag in enumerate(flags, 1))
+    return reduce(or_, flags) | each * own
 
 
 class Script:
@@ -30,6 +42,10 @@ class Script:
         self.input, self.output, self.triggered = plan.input, plan.output, plan.options.trigger
         self.lasts = plan.codes or 1
         self._baseline = plan.blocks[0].baseline(design)
+        self.packing, options = None, plan.options
+        if plan.sender:
+            source = Source.of(design, options.channels, plan.sender.content)
+            self.packing = Packing(source, options.packet_bytes, options.timestamp)
 
     @property
     def timeout(self) -> int:
@@ -48,21 +64,22 @@ class Script:
         """The last block's result for each channel of each frame."""
         count, beats, channels, parts = frames.shape
         words = frames.transpose(0, 2, 1, 3).reshape(-1, beats, parts)
-        result = Modelled(words, np.repeat(np.broadcast_to(status, count), channels))
+        result = Modelled(words, np.broadcast_to(status, (count, channels)).ravel())
         for block in self.plan.blocks:
             result = block.model(self.design, result.words, result.status)
         return result
 
     def answers(self, frames: IntArray, status: IntArray | int = 0) -> list[Frame]:
-        """What the model gives for whole frames that enter with this status."""
+        """What the model gives for whole frames that enter with this (frames, channels) status."""
         count, _, channels, parts = frames.shape
         result = self._model(frames, status)
         if self.plan.codes:
             return list(zip(result.words, result.status.tolist(), strict=True))
         words = result.words.reshape(count, channels, -1, parts).transpose(0, 2, 1, 3)
-        flags = np.bitwise_or.reduce(result.status.reshape(count, channels), axis=1)
+        own = self.plan.options.own_flags
+        users = [_user(flags, own) for flags in result.status.reshape(count, channels).tolist()]
         sent = (self.output.pack_frame(frame).tobytes() for frame in words)
-        return list(zip(sent, np.ravel(flags).tolist(), strict=True))
+        return list(zip(sent, users, strict=True))
 
     def _within(self, frames: IntArray, clocks: int) -> IntArray:
         """Which frames fit in about this many clocks, cheapest first and at least three.
@@ -77,7 +94,15 @@ class Script:
         fits = np.cumsum(effort[order]) * self.plan.worst_case_cycles <= clocks
         return np.sort(order[: max(3, fits.sum())])
 
-    def stimulus(self, frames: IntArray | list[IntArray]) -> Bytes:
+    def _given_flags(self, count: int) -> IntArray:
+        """(frames, channels) flags that come with the frames, where the build takes any."""
+        bits, channels = self.plan.widths.in_user, self.input.channels
+        own = self.plan.receiver or bits > TUSER_BITS
+        rng = np.random.default_rng(count)
+        flags = rng.integers(-16, 16, (count, channels if own else 1)).clip(0)
+        return np.broadcast_to(flags * bool(own or bits), (count, channels))
+
+    def stimulus(self, frames: IntArray | list[IntArray], status: IntArray | None = None) -> Bytes:
         """Each frame's beats. For a triggered build, loud samples come before the gate."""
         if self.triggered:
             start = self.design.adc.gate[0] if self.design.adc.gate else 0
@@ -85,15 +110,55 @@ class Script:
             around, loud = [(start, 1), (0, 0), (0, 0)], limits(self.input.bits)[1]
             frames = [np.pad(frame, around, constant_values=loud) for frame in frames]
         ends = np.cumsum([len(frame) for frame in frames])
-        marks = np.zeros((ends[-1], 1), np.uint8)
-        marks[ends - 1] |= 1
-        marks[np.r_[0, ends[:-1]]] |= 2 * self.triggered
+        bits = self.plan.widths.in_user
+        users = [0] * len(ends)
+        if bits and status is not None:
+            users = [_user(flags, bits > TUSER_BITS) for flags in status.tolist()]
+        # Only the last beat's `tuser` may count.
+        marks = mark_bytes([(1 << bits) - 1 << 2], bits + 2).repeat(ends[-1], axis=0)
+        marks[ends - 1] = mark_bytes([user << 2 | 1 for user in users], bits + 2)
+        marks[np.r_[0, ends[:-1]], 0] |= 2 * self.triggered
         return np.hstack([self.input.pack(np.concatenate(list(frames))), marks])
 
     def scene(self, name: str, frames: IntArray, **settings: Any) -> Scene:
         """Whole frames. A triggered build is sent no more at once than it can store."""
         settings = {"window": 2 * self.triggered} | settings
-        return Scene(name, self.stimulus(frames), self.answers(frames), self.lasts, **settings)
+        if self.plan.receiver:
+            return self._in_packets(name, frames, **settings)
+        status = self._given_flags(len(frames))
+        played = self.stimulus(frames, status), self.answers(frames, status)
+        return Scene(name, *played, self.lasts, packing=self.packing, **settings)
+
+    def _in_packets(
+        self, name: str, frames: IntArray, damage: dict[int, str] | None = None, **settings: Any
+    ) -> Scene:
+        """For a core that takes packets. `damage` says what befalls some, by their place."""
+        options, damage = self.plan.options, damage or {}
+        source = Source.of(self.design, options.channels, Content.WORDS)
+        status = self._given_flags(len(frames))
+        times = [time_stamp(n) if options.timestamp else None for n in range(len(frames))]
+        pulses = [
+            Pulse(_FIRST_PULSE + n, self.input.pack(frames[n]).tobytes(), flags, times[n])
+            for n, flags in enumerate(status.tolist())
+        ]
+        # The bench counts frames by the input's `tlast`, so where it waits, each goes alone.
+        alone = damage or settings.get("window") or settings.get("reset_after")
+        packets = list(gather(source, pulses, 0 if alone else options.packet_bytes))
+        sent = [damaged(packet, damage.get(n, "")) for n, packet in enumerate(packets)]
+        stimulus = np.zeros((sum(map(len, sent)), 2), np.uint8)
+        stimulus[:, 0] = np.frombuffer(b"".join(sent), np.uint8)
+        stimulus[np.cumsum([len(octets) for octets in sent]) - 1, 1] = 1
+
+        places = np.setdiff1d(range(len(frames)), list(damage)).astype(np.int64)
+        gaps = (np.diff(places, prepend=-2) > 1)[:, np.newaxis] * Status.DROPPED.value
+        answers = self.answers(frames[places], status[places] | gaps)
+        if not self.packing:
+            shift = TUSER_BITS * (1 + options.channels * options.own_flags)
+            tags = [p.number % 2**PULSE_BITS | (p.time or 0) << PULSE_BITS for p in pulses]
+            pairs = zip(answers, places, strict=True)
+            answers = [(data, user | tags[n] << shift) for (data, user), n in pairs]
+        numbers: dict[str, Any] = {"first_pulse": _FIRST_PULSE, "places": places.tolist()}
+        return Scene(name, stimulus, answers, packing=self.packing, **numbers, **settings)
 
     def hard_frames(self, typical: IntArray) -> IntArray:
         """(frames, beats, parts) words at the edges of the arithmetic, from typical ones.
@@ -134,10 +199,11 @@ class Script:
         for frame, length in zip(frames, lengths, strict=True):
             frame[length:] = self._baseline
         kept = self._within(frames, clocks)
-        status = (np.array(lengths)[kept] != beats) * Status.BAD_LENGTH.value
-        name, stimulus = "short and long frames", self.stimulus([played[n] for n in kept])
+        given, found = self._given_flags(len(kept)), np.array(lengths)[kept, np.newaxis]
+        status = given * (found <= beats) | (found != beats) * Status.BAD_LENGTH.value
+        name, stimulus = "short and long frames", self.stimulus([played[n] for n in kept], given)
         answers = self.answers(frames[kept], status)
-        return Scene(name, stimulus, answers, self.lasts, idle=0.1, stall=0.1)
+        return Scene(name, stimulus, answers, self.lasts, idle=0.1, stall=0.1, packing=self.packing)
 
     def hard_scene(self, name: str, typical: IntArray, clocks: int) -> Scene:
         """As many `hard_frames` as about this many clocks allow, with gaps and stalls."""
@@ -160,6 +226,10 @@ class Script:
             self.scene("reset while working", five[::-1], reset_after=3 * beats // 2 + 7),
             self.scene("after a reset", few[2:]),
         ]
+        if self.plan.receiver:
+            damage = {2 * n + 1: how for n, how in enumerate(DAMAGE)}
+            frames = self.in_channels(typical, 2 * len(DAMAGE) + 1)
+            return [*scenes, self._in_packets("damaged packets", frames, damage, stall=0.1)]
         if not self.triggered:
             return [*scenes, self._bad_lengths(few, clocks)]
         pulses = self.in_channels(typical, 12)
@@ -181,9 +251,12 @@ class Script:
             "polls": self.timeout // 10,
             "after": 3 * self.input.beats // 2,
         }
-        if self.triggered:
+        if self.triggered or self.plan.receiver:
             # Pulses would be dropped during the load, so only one comes, before it.
-            stimulus = self.stimulus(frames[:1])
-            return self.scene("reloading", frames[:1], load=load | {"after": len(stimulus) + 8})
+            scene = self.scene("reloading", frames[:1])
+            return replace(scene, load=load | {"after": len(scene.stimulus) + 8})
         scene = self.scene("reloading", frames, load=load, window=2, idle=0.2)
-        return replace(scene, reloaded=other.answers(frames))
+        packing = self.packing
+        if packing and other.packing:
+            packing = packing._replace(reloaded=other.packing.source)
+        return replace(scene, reloaded=other.scene("", frames).expected, packing=packing)

@@ -53,6 +53,36 @@ def verilog(
     trigger: Annotated[
         bool, Option("--trigger", help="Open the range gate on a free-running ADC stream.")
     ] = False,
+    async_trigger: Annotated[
+        bool, Option("--async-trigger", help="Synchronise a trigger that is not on clk.")
+    ] = False,
+    link: Annotated[
+        bool, Option("--link", help="Send packets with a CRC. A core alone also takes them.")
+    ] = False,
+    link_side: Annotated[
+        str | None, Option(metavar="input|output", help="For a core: packets on this side only.")
+    ] = None,
+    packet_bytes: Annotated[
+        int, Option(metavar="N", help="The longest packet of several pulses.")
+    ] = 1024,
+    packet_wait: Annotated[
+        int | None, Option(metavar="CLOCKS", help="How long a packet waits for another pulse.")
+    ] = None,
+    timestamp: Annotated[
+        bool, Option("--timestamp", help="Stamp each pulse's packet from an input port.")
+    ] = False,
+    output_clock_mhz: Annotated[
+        float | None, Option(metavar="MHZ", help="Put the output on a clock of its own, m_clk.")
+    ] = None,
+    input_flags: Annotated[
+        bool, Option("--input-flags", help="Add s_axis_tuser, whose flags pass through.")
+    ] = False,
+    channel_flags: Annotated[
+        bool, Option("--channel-flags", help="Put each channel's flags in tuser too.")
+    ] = False,
+    counters: Annotated[
+        bool, Option("--counters", help="Count frames, drops and saturations.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Write a design's Verilog, datasheet, constraints and bench."""

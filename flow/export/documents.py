@@ -12,7 +12,8 @@ from sparserx.hdl import ports
 from sparserx.hdl.options import DEFAULT_CLOCK_MHZ
 from sparserx.model import link
 from sparserx.model.design import FrontEnd
-from sparserx.sim.scenes import hex_lines
+from sparserx.sim.packets import lone_packets
+from sparserx.sim.scenes import hex_lines, mark_bytes
 from sparserx.sim.script import Script
 
 if TYPE_CHECKING:
@@ -66,15 +67,16 @@ def self_test(plan: "Plan", manifest: Manifest) -> dict[str, str]:
     # A saturating frame could keep a core busy for a million clocks, so a core gets silence.
     extreme = script.hard_frames(typical)[[int(manifest.block != "front-end")]]
     frames = np.concatenate([script.in_channels(typical, 2), script.in_channels(extreme, 1)])
-    scene = script.scene("self-test", frames)
-    answers = []
-    for data, status in scene.expected:
-        words = np.frombuffer(data, np.uint8).reshape(-1, manifest.output.width // 8)
-        marks = np.zeros((len(words), 1), np.uint8)
-        marks[-1] = status << 1 | 1
+    scene = script.scene("self-test", frames, window=1)
+    answers, widths = [], manifest.widths
+    for data, user in lone_packets(scene) if scene.packing else scene.expected:
+        words = np.frombuffer(data, np.uint8).reshape(-1, widths.out_data // 8)
+        marks = mark_bytes([0] * (len(words) - 1) + [user << 1 | 1], widths.out_user + 1)
         answers.append(np.hstack([words, marks]))
     expected = np.concatenate(answers)
-    sizes = {"inputs": len(scene.stimulus), "outputs": len(expected), "lasts": scene.lasts}
+    lasts = 1 if scene.packing else scene.lasts
+    sizes = {"inputs": len(scene.stimulus), "outputs": len(expected), "lasts": lasts}
+    sizes |= {"in_row": 8 * scene.stimulus.shape[1], "out_row": 8 * expected.shape[1]}
     return {
         f"{name}_self_test.v": render("self_test.v", build=manifest, **sizes),
         f"{name}_input.hex": hex_lines(scene.stimulus),
@@ -97,7 +99,7 @@ def documents(plan: "Plan", manifest: Manifest) -> dict[str, str]:
     }
     texts |= {f"bench/{path}": text for path, text in self_test(plan, manifest).items()}
     for kind in ["xdc", "sdc", "lpf"]:
-        texts[f"constraints/{name}.{kind}"] = render(f"clock.{kind}", **values)
+        texts[f"constraints/{name}.{kind}"] = render(f"clock.{kind}", whole=True, **values)
     if plan.block != "core" and design.front_end:
         texts |= _tap_files(design.front_end, name)
     if manifest.register_map:

@@ -13,7 +13,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from sparserx.flow.io.files import check_output, replacing
 from sparserx.flow.io.written import Written, text_checksum
 from sparserx.hdl.options import Block, HardwareOptions
-from sparserx.hdl.ports import Port, RegisterMap, top_ports
+from sparserx.hdl.ports import Port, RegisterMap, Widths, top_ports
 from sparserx.model.design import Design
 from sparserx.model.design.base import Record
 from sparserx.model.design.storage import read_record, record_text
@@ -88,8 +88,12 @@ class Manifest(Record):
         return self.options.block or "receiver"
 
     @property
+    def widths(self) -> Widths:
+        return Widths.of(self.input, self.output, self.options)
+
+    @property
     def ports(self) -> list[Port]:
-        others = top_ports(self.input, self.output, self.options.trigger, self.register_map)
+        others = top_ports(self.widths, self.options, self.register_map)
         return [Port("clk", 1, False), Port("rst", 1, False), *others]
 
 

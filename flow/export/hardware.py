@@ -53,7 +53,8 @@ def typical_cycles(plan: "Plan") -> float:
     def words() -> IntArray:
         return link.send(plan.design, model_frames(plan.design, _TYPICAL_FRAMES).codes).values
 
-    return max(block.typical_cycles(words) for block in plan.blocks)
+    cycles = max(block.typical_cycles(words) for block in plan.blocks)
+    return max(cycles, plan.typical_port_cycles)
 
 
 def verilog(
@@ -64,7 +65,8 @@ def verilog(
     Keywords are fields of `HardwareOptions`: `verilog(design, "rtl", multipliers=28)`.
     """
     from sparserx.hdl.plan import Plan
-    from sparserx.hdl.top import Top, to_verilog
+    from sparserx.hdl.top import Top
+    from sparserx.hdl.verilog import to_verilog
 
     options = (options or HardwareOptions()).replace(**changes)
     plan = Plan(design, options)

@@ -7,7 +7,7 @@ from typing import get_args
 
 import numpy as np
 
-from sparserx.flow.export.folder import Build
+from sparserx.flow.export.folder import Build, Manifest
 from sparserx.flow.frames import model_frames, unseen_frames
 from sparserx.flow.synth.netlist import netlist_sources
 from sparserx.model import link
@@ -16,6 +16,7 @@ from sparserx.model.design import Design
 from sparserx.model.design.arithmetic import overflows
 from sparserx.model.errors import InputError
 from sparserx.model.progress import Progress, silent
+from sparserx.sim.packets import as_packets
 from sparserx.sim.runner import compile_bench, play
 from sparserx.sim.scenes import Beats, Scene, differences
 from sparserx.sim.script import Script
@@ -119,6 +120,25 @@ def _scenes(
     return scenes
 
 
+def _macros(manifest: Manifest) -> dict[str, object]:
+    """What the bench must know of the build's ports."""
+    widths, names = manifest.widths, {port.name for port in manifest.ports}
+    macros = {
+        "DUT": manifest.name,
+        "IN_BITS": widths.in_data,
+        "IN_USER": max(widths.in_user, 1),
+        "OUT_BITS": widths.out_data,
+        "OUT_USER": widths.out_user,
+        "INPUT_FLAGS": "s_axis_tuser" in names,
+        "TRIGGER": "trigger" in names,
+        "TIMESTAMP": "timestamp" in names,
+        "OUTPUT_CLOCK": "m_clk" in names,
+        "PACKETS": manifest.options.sends_packets,
+        "ADDRESS_BITS": manifest.register_map and manifest.register_map.address_bits,
+    }
+    return {name: value for name, value in macros.items() if value}
+
+
 def _failure(build: Build, faults: list[str], broken: list[str]) -> str | None:
     reasons = [f"{len(faults)} frames differ from the model: {faults[0]}"] if faults else []
     reasons += broken
@@ -185,27 +205,23 @@ def cosim(
 
     tool = find_tool(simulator, progress)
     sources = [build.verilog] if netlist is None else netlist_sources(build, netlist, progress)
-    width = manifest.output.width
-    macros = {"DUT": manifest.name, "IN_BITS": manifest.input.width, "OUT_BITS": width}
-    if manifest.options.trigger:
-        macros["TRIGGER"] = 1
-    if manifest.register_map:
-        macros["ADDRESS_BITS"] = manifest.register_map.address_bits
-    command = compile_bench(tool, sources, macros, waves=waves, progress=progress)
+    widths = manifest.widths
+    command = compile_bench(tool, sources, _macros(manifest), waves=waves, progress=progress)
     dump = build.folder / "waves.vcd" if waves else None
     inputs = [*build.files, *(load.files if load else ())]
     with build.written.replacing(dump, *inputs) if dump else nullcontext() as scratch:
-        sent, broken = play(tool, command, scenes, width, script.timeout, scratch, progress)
+        sent, broken = play(tool, command, scenes, widths, script.timeout, scratch, progress)
 
-    pairs = zip(scenes, sent, strict=True)
-    faults = [fault for scene, beats in pairs for fault in differences(scene, beats, width)]
+    pairs = list(as_packets(scenes, sent) if script.packing else zip(scenes, sent, strict=True))
+    faults = [fault for pair in pairs for fault in differences(*pair, widths.out_data)]
+    sent = [beats for _, beats in pairs]
     failure = _failure(build, faults, broken)
     cycles = _intervals(sent[0], script.lasts)
     latencies = _intervals(sent[1], script.lasts, lone=True)
     return CosimResult(
         passed=failure is None,
         frames=count,
-        hard_frames=sum(len(beats.frames) for beats in sent[2:]) // script.lasts,
+        hard_frames=sum(len(beats.clocks) for beats in sent[2:]) // script.lasts,
         mismatches=len(faults),
         cycles_per_frame_mean=float(cycles.mean()) if len(cycles) else None,
         cycles_per_frame_max=_slowest_pace(build, sent[0], cycles),

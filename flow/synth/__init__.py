@@ -173,7 +173,7 @@ def synth(
         return replace(result, note="Yosys's counts, with no place and route and so no clock")
 
     kind, aim = family.constraints, clock_mhz or family.default_mhz
-    constraints = render(f"clock.{kind}", build=build.manifest, clock_mhz=aim)
+    constraints = render(f"clock.{kind}", build=build.manifest, clock_mhz=aim, whole=False)
     if pins:
         constraints += (files("sparserx.constraints") / f"{board}.{kind}").read_text("utf-8")
     runs: list[Path] = []

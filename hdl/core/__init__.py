@@ -11,7 +11,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from sparserx.hdl.block import BlockPlan, Modelled
-from sparserx.hdl.channels import JoinChannels, SplitChannels
+from sparserx.hdl.channels import JoinChannels, SkipZeros, SplitChannels
 from sparserx.hdl.core.control import Control
 from sparserx.hdl.core.ports import Loader, Unloader
 from sparserx.hdl.core.product import Product
@@ -126,12 +126,13 @@ class CorePlan(BlockPlan):
         self.delay = options.channels * (shape.worst_case_latency + turns)
 
     def components(self) -> dict[str, Any]:
-        core, i, o = Sl0Core(self.shape, sparse_output=self.output.indexed), self.input, self.output
+        i, o, own_flags = self.input, self.output, self.options.own_flags
         if i.channels == 1:
-            return {self.name: core}
-        split = SplitChannels(i.bits, i.parts, i.channels, i.beats)
-        join = JoinChannels(o.bits, o.parts, o.channels, o.beats)
-        return {"split": split, self.name: core, "join": join}
+            return {self.name: Sl0Core(self.shape, sparse_output=o.indexed)}
+        split = SplitChannels(i.bits, i.parts, i.channels, i.beats, own_flags)
+        join = JoinChannels(o.bits, o.parts, o.channels, o.beats, own_flags)
+        parts = {"split": split, self.name: Sl0Core(self.shape), "join": join}
+        return parts | ({"skip": SkipZeros(join.o.p.shape(), o.beats)} if o.indexed else {})
 
     def model(self, design: Design, words: IntArray, status: IntArray) -> Modelled:
         result = run_core(core := design.require_core(), words, status)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -15,14 +15,14 @@ from sparserx.hdl.front_end.taps import TapStore
 from sparserx.hdl.multipliers import Multipliers
 from sparserx.hdl.primitives import count, delay_line, held, registered
 from sparserx.hdl.reload import LOAD, loaded
-from sparserx.hdl.streams import FrameBuffer, Queue, beat_layout, stream_ports
+from sparserx.hdl.streams import FrameBuffer, Queue, beat_layout, every_channel, stream_ports
 from sparserx.model.arrays import IntArray
 from sparserx.model.design import Design
 from sparserx.model.design.arithmetic import overflows, round_shift, saturate
 from sparserx.model.errors import InputError
 from sparserx.model.link import Stream
 from sparserx.model.link.front_end import FilterStage
-from sparserx.model.status import Status
+from sparserx.model.status import TUSER_BITS
 
 __all__ = ["Compressor", "FrontEndPlan", "FrontEndShape"]
 
@@ -45,6 +45,7 @@ class Compressor(wiring.Component):
     With one pass it takes a sample every clock, frame after frame. With more, it stores a frame,
     still at a sample a clock, and plays it to the lanes once a pass. `buffered` stores frames even
     for one pass. `alone` says that no core's multipliers and block RAMs limit the clock.
+    `own_flags` gives each channel its own status.
 
     The arithmetic never stalls. Instead, a pass's last sample waits until the output queue has
     space for all of that pass's words.
@@ -57,12 +58,21 @@ class Compressor(wiring.Component):
         load (in, `LOAD`): writes the `FrontEndShape.regions` of a reloadable front end.
     """
 
-    def __init__(self, shape: FrontEndShape, *, buffered: bool = False, alone: bool = True) -> None:
+    def __init__(
+        self,
+        shape: FrontEndShape,
+        *,
+        buffered: bool = False,
+        alone: bool = True,
+        own_flags: bool = False,
+    ) -> None:
         self._shape, design = shape, shape.design
         self._buffered = buffered or shape.passes > 1
         self._fast = alone and not self._buffered and not shape.multipliers
         self._input = beat_layout(design.input_bits, design.parts, channels=shape.channels)
-        self._output = beat_layout(design.output_bits, design.parts, channels=shape.channels)
+        self._output = beat_layout(
+            design.output_bits, design.parts, channels=shape.channels, own_flags=own_flags
+        )
         offset = data.ArrayLayout(signed(design.input_bits), design.parts)
         others = {"frame_ready": Out(1), "offset": Out(offset), "load": In(LOAD)}
         super().__init__(stream_ports(self._input, self._output, **others))
@@ -120,7 +130,7 @@ class Compressor(wiring.Component):
         return sums
 
     def _words(self, m: Module, sums: list[Value], left_shift: Any) -> tuple[Value, Value]:
-        """The rounded and saturated sums, and whether any saturated."""
+        """The rounded and saturated sums, and for each set of flags, whether any saturated."""
         shape, bits = self._shape, self._shape.design.output_bits
         words, overflowed = [], []
         for number, total in enumerate(sums):
@@ -131,19 +141,24 @@ class Compressor(wiring.Component):
             m.d.sync += word.eq(round_shift(total, shape.longest_shift))
             words.append(saturate(word, bits, Mux)[:bits])
             overflowed.append(overflows(word, bits))
-        return registered(m, Cat(words), "words"), registered(m, Cat(overflowed).any(), "saturates")
+        size = len(sums) * TUSER_BITS // len(self.o.p.status)
+        saturates = Cat(Cat(overflowed[n : n + size]).any() for n in range(0, len(sums), size))
+        return registered(m, Cat(words), "words"), registered(m, saturates, "saturates")
 
     def _send(self, m: Module, queue: Queue, starts: Value, status: Value, words: Any) -> None:
         """Queue the words of each pass, the first of which comes one clock after `starts`."""
         words, saturates = words
         sending = Signal()
-        saturated = Signal()
+        saturated = Signal(len(saturates))
         passed_on = held(m, status, starts, "passed_on")
         _, last = count(m, self._shape.outputs, sending, "output")
         ends = last
         if self._shape.passes > 1:
             ends = last | count(m, self._shape.lanes, sending, "lane", restart=last)[1]
-        flags = passed_on | Mux(saturated | saturates, Status.SATURATED.value, 0)
+        so_far = saturated | saturates
+        flags = every_channel(passed_on, self.o.p.status) | Cat(
+            Cat(bit, Const(0, TUSER_BITS - 1)) for bit in so_far
+        )
 
         entry = Signal(queue.i.p.shape(), reset_less=True)
         m.d.comb += queue.i.p.eq(entry)
@@ -156,7 +171,7 @@ class Compressor(wiring.Component):
             entry.within_pass.eq(~ends),
         ]
         with m.If(sending):
-            m.d.sync += saturated.eq(~last & (saturated | saturates))
+            m.d.sync += saturated.eq(Mux(last, 0, so_far))
 
     def _queue(self, m: Module, samples: Any) -> Queue:
         """The output queue, whose free space governs `samples.ready`."""
@@ -250,8 +265,9 @@ class FrontEndPlan(BlockPlan):
         return shape
 
     def components(self) -> dict[str, Any]:
-        alone = self.options.block == "front-end"
-        return {self.name: Compressor(self.shape, buffered=self.options.trigger, alone=alone)}
+        options = self.options
+        form = {"buffered": options.trigger, "alone": options.block == "front-end"}
+        return {self.name: Compressor(self.shape, **form, own_flags=options.own_flags)}
 
     def model(self, design: Design, words: IntArray, status: IntArray) -> Modelled:
         return Modelled(*FilterStage(design).encode(Stream(words, status)))

@@ -54,7 +54,10 @@ def test_short_taps_use_no_multipliers(tap_bits):
         ({"sample_rate": 25e6}, "add --clock-mhz"),
         ({"fold": 2, "multipliers": 5}, "needs 6 multipliers, not 5"),
         ({"block": "core", "trigger": True}, "need a front end"),
-        ({"sparse_output": True, "channels": 2}, "one channel"),
+        ({"sparse_output": True, "block": "front-end"}, "needs a core"),
+        ({"timestamp": True}, "add --link"),
+        ({"link": True, "link_side": "input"}, "only a core alone"),
+        ({"input_flags": True, "trigger": True}, "end with tlast"),
     ],
 )
 def test_options_that_cannot_be_met_are_refused(options, message):
