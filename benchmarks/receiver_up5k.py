@@ -1,4 +1,4 @@
-"""A whole receiver on an iCE40 UP5K. It takes about five minutes."""
+"""A whole receiver on an iCE40 UP5K. It takes about three minutes."""
 
 import sparserx
 from benchmarks.core import decode
@@ -20,9 +20,9 @@ def main():
 ## A receiver on an iCE40 UP5K
 
 `python -m benchmarks.receiver_up5k`, on `examples/up5k.toml`. The target is a `sharp` receiver with
-one-bit taps that fits and succeeds. This one keeps {design.outputs} outputs, as the tables for 47
-need more RAM than the part has.
-{receiver(design, "ice40-up5k", 100, spec.hardware)}
+one-bit taps that fits and succeeds. It keeps {design.outputs} outputs, and its one lane reads `Q`
+and `Q'` from the same RAM.
+{receiver(design, "ice40-up5k", 100, spec.hardware, seeds=[1])}
 
 The part has 5,280 logic cells, which the LUT column counts, and 30 block RAMs. The clock is the
 lower bound that [allows for the multipliers](synthesis.md#the-clock).

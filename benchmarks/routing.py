@@ -39,15 +39,16 @@ def tools(*results):
     return ", ".join(f"{name} {version}" for name, version in versions.items())
 
 
-def receiver(design, target, frames, options):
+def receiver(design, target, frames, options, seeds=SEEDS):
     """The method, and a table of one row."""
     with TemporaryDirectory() as folder:
         export = verilog(design, folder, options)
         cycles = checked(folder, frames).cycles_per_frame_mean
-        result, columns = routed(folder, target, options.clock_mhz)
+        result, columns = routed(folder, target, options.clock_mhz, seeds)
     rate = result.fmax_mhz * 1e6 / cycles
     speed = {"Fold": export.fold, "Clocks a frame": f"{cycles:,.0f}", "Frames/s": f"{rate:,.0f}"}
-    return f"""It is co-simulated on {frames} frames, which counts the clocks, and routed with three
-seeds, with {tools(result)}.
+    times = "once" if len(seeds) == 1 else f"with {len(seeds)} seeds"
+    return f"""It is co-simulated on {frames} frames, which counts the clocks, and routed
+{times}, with {tools(result)}.
 
 {table([columns | speed])}"""

@@ -1,5 +1,7 @@
 """The products of a table with a list of non-zero words."""
 
+import operator
+from functools import reduce
 from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
@@ -7,7 +9,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from sparserx.hdl.core.pipeline import Pipeline, fields_of
-from sparserx.hdl.core.shape import MODEL, TRANSFORM, CoreShape, Messages
+from sparserx.hdl.core.shape import BACK, MODEL, TRANSFORM, CoreShape, Messages
 from sparserx.hdl.core.stores import TABLES, Ram, Stores
 from sparserx.hdl.multipliers import Multipliers
 from sparserx.model.design.arithmetic import signed_bits
@@ -19,6 +21,12 @@ def _for_table(table: Value, choices: list[Any]) -> Value:
     for number, choice in enumerate(choices[1:]):
         chosen = Mux(table[number], choice, chosen)
     return chosen
+
+
+def _times(value: Value, constant: int) -> Value:
+    """By shifts and adds, so that no tool spends a multiplier on it."""
+    terms = (value << bit for bit in range(constant.bit_length()) if constant >> bit & 1)
+    return reduce(operator.add, terms)
 
 
 class Product(wiring.Component):
@@ -78,6 +86,8 @@ class Product(wiring.Component):
         first_block, last_block = Signal(reset_less=True), Signal(reset_less=True)
         busy, block_ends = Signal(), Signal(reset_less=True)
 
+        strides = [*shape.columns[:BACK], 1] if shape.shares_table else shape.columns
+
         m.d.comb += self.job.ready.eq(~busy | block_ends & last_block)
         m.d.sync += [place.eq(next_place), next_place.eq(next_place + 1)]
         m.d.sync += block_ends.eq(next_place + 1 == job.clocks)
@@ -85,7 +95,7 @@ class Product(wiring.Component):
             m.d.sync += [place.eq(0), next_place.eq(1), block_ends.eq(job.clocks == 1)]
             m.d.sync += [first_block.eq(0), last_block.eq(blocks_left == 2)]
             m.d.sync += blocks_left.eq(blocks_left - 1)
-            m.d.sync += base.eq(base + _for_table(job.table, shape.columns))
+            m.d.sync += base.eq(base + _for_table(job.table, strides))
         with m.If(self.job.ready):
             blocks = _for_table(offered.table, shape.blocks)
             m.d.sync += [job.eq(offered), busy.eq(self.job.valid), base.eq(0)]
@@ -119,12 +129,19 @@ class Product(wiring.Component):
         sources = zip([p.now("place"), *p.now("input")], p.now("entry"), strict=True)
         column, *word = (Mux(listed, Mux(table == TRANSFORM, *pair), 0) for pair in sources)
         p.step(column=column, word=[part[: shape.core.word_bits].as_signed() for part in word])
-        p.step(address=(p.now("base") + p.now("column"))[: len(p.now("base"))])
-        names = TABLES[: len(shape.rows)]
+        offset = p.now("column")
+        if shape.shares_table:
+            offset = Mux(p.now("table") == BACK, _times(offset, shape.core.positions), offset)
+        p.step(address=(p.now("base") + offset)[: len(p.now("base"))])
+        names = TABLES[: BACK if shape.shares_table else len(shape.rows)]
         p.put(1, columns=[self._stores.read(m, name, p.now("address")) for name in names])
         p.wait(2)
+        columns = p.now("columns")
+        if shape.shares_table:
+            real, *imaginary = columns[MODEL]
+            columns = [*columns, [real, *((-part)[: len(part)].as_signed() for part in imaginary)]]
         # This stage is only for the distance between the RAMs and the multipliers.
-        rows = zip(*p.now("columns"), strict=True)
+        rows = zip(*columns, strict=True)
         p.step(factors=[_for_table(p.now("table"), list(row)) for row in rows])
 
     def _accumulate(self, m: Module, p: Pipeline) -> list[list[Value]]:

@@ -112,6 +112,11 @@ class CoreShape:
         return [max(MULTIPLIER_BITS, bits) for bits in found] if self.reloadable else found
 
     @property
+    def shares_table(self) -> bool:
+        """One lane reads a word a clock, so it can read `model` down its columns for `back`."""
+        return self.lanes == 1 and not self.reloadable and self.core.back_is_model
+
+    @property
     def stored_bits(self) -> int:
         sizes = zip(self.core.tables, self.table_bits(), strict=True)
         return sum(table.values.size * bits for table, bits in sizes)

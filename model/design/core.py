@@ -50,6 +50,8 @@ class CoreOptions(Record):
     """`G` or `Q`, which sets the accuracy."""
     transform_bits: Literal["auto"] | Annotated[int, Field(ge=3, le=24)] = "auto"
     """The other tables. Their rounding adds no bias, but too few bits stop frames converging."""
+    shared_table: bool = False
+    """In the `Q` form, `Q'` has the very words of `Q`, so a core of one lane stores them once."""
 
 
 class TransformTooShort(InputError):
@@ -179,6 +181,12 @@ class Core(Program):
             schedule=self.schedule.replace(steps=retimed(self.schedule.steps), **rule),
             **rule,
         )
+
+    @cached_property
+    def back_is_model(self) -> bool:
+        """Whether `back` holds the words of `model`, transposed and conjugated."""
+        adjoint = self.model.values.swapaxes(0, 1) * [1, -1][: self.parts]
+        return self.back is not None and np.array_equal(self.back.values, adjoint)
 
     @property
     def is_bounded(self) -> bool:

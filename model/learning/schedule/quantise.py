@@ -79,7 +79,9 @@ def quantise_core(
         model = _floats(fixed_transform) @ matrix
     fixed_model = _table(model, _table_bits(model, schedule, options))
     back = None
-    if form == "Q":
+    if form == "Q" and options.shared_table:
+        back = fixed_model.replace(values=fixed_model.values.swapaxes(0, 1) * [1, -1][:parts])
+    elif form == "Q":
         back = _shortest(model.conj().T, options.transform_bits, lambda t: t @ model)
 
     unit = rms * stretch / scale

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from amaranth.back import rtlil
 from amaranth.hdl import Module, Signal, signed
 from amaranth.sim import Simulator
 from hypothesis import Phase, example, given, settings
@@ -215,6 +216,20 @@ def test_a_reloaded_core_runs_the_new_design(form, parts):
     assert_equal_to_model(
         simulate(block, words, status, load=Stores(block.shape, new).regions()), new, words, status
     )
+
+
+@pytest.mark.parametrize("parts", [1, 2])
+def test_one_lane_stores_a_shared_table_once(parts):
+    apart = random_core(4, positions=7, parts=parts, form="Q")
+    model = apart.model
+    back = model.replace(values=model.values.swapaxes(0, 1) * [1, -1][:parts])
+    core = apart.replace(model=model, back=back)
+    words, status = random_frames(core, 8, 0)
+    assert_equal_to_model(
+        simulate(Sl0Core(core_shape(core, 0)), words, status), core, words, status
+    )
+    shared, stored_apart = (rtlil.convert(Sl0Core(core_shape(c, 0))) for c in (core, apart))
+    assert shared.count("$meminit") == stored_apart.count("$meminit") - 1
 
 
 def bounded_core(seed, most_nonzeros=3, **sizes):

@@ -76,6 +76,16 @@ def test_a_transform_too_short_for_its_entries_is_refused(designed):
         requantised(design, unseen(design, 50)[0], word_bits=24, transform_bits=3)
 
 
+@pytest.mark.parametrize("case", ["sharp", "radar"])
+def test_a_shared_table_is_as_accurate_as_two(designed, case):
+    design = designed(case)
+    words, truth = unseen(design, 100)
+    shared, apart = (requantised(design, words, form="Q", shared_table=s) for s in (True, False))
+    assert shared.back_is_model
+    errors = [error_db(*aligned(truth, echoes_of(core, words))) for core in (shared, apart)]
+    assert errors[0] < errors[1] + 1
+
+
 def test_silence_noise_and_overload_each_get_their_flags(designed):
     design = designed("sharp")
     core, (low, high) = design.core, limits(16)
