@@ -56,7 +56,7 @@ def piled_extremes(values: FloatArray, nearest: float) -> tuple[float, float]:
     for side in (-values, values):
         top = side.max(initial=0)
         near = side[side >= top - 4]
-        piled = 2 * np.count_nonzero(near == top) > len(near) + 2 and top > nearest
+        piled = 2 * np.count_nonzero(near == top) > len(near) + _RUN and top > nearest
         # One echo of a steady height also piles up, but then nothing lies just below it.
         crowded = piled and len(np.unique(side[(side > 0.7 * top) & (side < top)])) >= 8
         rails.append(float(top) if crowded else NO_RAIL)
@@ -169,7 +169,7 @@ def _pads(frames: FloatArray, fill: complex) -> bool:
         return bool(trailing(runs).sum() > 0.95 * runs.sum())
     # An echo rises to the ADC's limit, or sinks into silence. Padding starts with a jump.
     before = frames[:, :-2][runs[:, 2:] & ~runs[:, 1:-1]]
-    return bool(len(before)) and np.median(abs(before - centre)) < distance / 4
+    return bool(len(before)) and bool(np.median(abs(before - fill)) > distance / 2)
 
 
 def levelled(frames: FloatArray) -> FloatArray:

@@ -4,15 +4,26 @@ A decoder that is exact down to the noise tests its residual, with `explains`. M
 always leave more than the noise, so `WaveformCheck` compares them with the training frames.
 """
 
+from typing import Any
+
 import numpy as np
 
 from sparserx.model.arrays import BoolArray, FloatArray, IntArray, split_parts
-from sparserx.model.design import Design, Signal
+from sparserx.model.design import Design, Problem, Signal
 from sparserx.model.design.measured import Background
 from sparserx.model.status import Status
 
 _BANDS = 16
 _WINDOW = 16
+_USUAL = 0.995
+_SHARE_MARGIN = 0.2
+"""This much more of a frame's power may lie to one side of a band than in training frames."""
+_SURE = 3.5
+"""A shift counts once it is this many times its own rms error."""
+_FAINT = 20
+"""A frame with this many times less power than the faintest training frames has lost something."""
+_EVEN = 0.25
+"""The quiet parts of noise hold more than this share of its mean power."""
 _MARGIN = 3.0
 """A frame may have this many times the power that nearly all training frames stayed within."""
 _NOISE_MARGIN = 4.0
@@ -73,15 +84,24 @@ def _band_powers(rows: FloatArray, bands: int) -> FloatArray:
     return squares @ members * ((2 - is_complex) / size / rows.shape[1])
 
 
-def usual_limits(signal: Signal, frames: FloatArray) -> tuple[FloatArray, float]:
-    """A `Profile`'s `shares` and `quiet`, from (frames, samples) offset-free training codes."""
-    look = _Look(signal, frames, _band_count(signal))
-    noise = signal.noise_rms**2
-    excess = (look.bands - 2 * noise / look.bands.shape[1]).clip(0)
-    shares = excess / (look.bands.sum(axis=1, keepdims=True) + noise)
-    highest = np.quantile(shares, 0.995, axis=0)
-    quiet = max(_MARGIN * np.quantile(look.quiet, 0.995), _NOISE_MARGIN * noise)
-    return (_MARGIN * highest + 0.002).clip(max=1), float(quiet)
+def _sides(bands: FloatArray) -> FloatArray:
+    """The sums up to each band, and then those from each band on."""
+    return np.c_[bands.cumsum(axis=1), bands[:, ::-1].cumsum(axis=1)[:, ::-1]]
+
+
+def usual_limits(signal: Signal, frames: FloatArray) -> dict[str, Any]:
+    """The fields of a `Profile` that `WaveformCheck` reads, from offset-free training frames."""
+    look, noise = _Look(signal, frames, _band_count(signal)), signal.noise_rms**2
+    power = look.bands.sum(axis=1) + noise
+    shares = (look.bands - 2 * noise / look.bands.shape[1]).clip(0) / power[:, np.newaxis]
+    evenness = np.where(look.quiet > _NOISE_MARGIN * noise, look.quiet / power, 0)
+    return {
+        "shares": (_MARGIN * np.quantile(shares, _USUAL, axis=0) + 0.002).clip(max=1).round(4),
+        "sides": (np.quantile(_sides(shares), _USUAL, axis=0) + _SHARE_MARGIN).round(3),
+        "quiet": max(_MARGIN * np.quantile(look.quiet, _USUAL), _NOISE_MARGIN * noise),
+        "evenness": max(1.5 * np.quantile(evenness, _USUAL), _EVEN),
+        "faintest": np.quantile(look.bands.sum(axis=1), 1 - _USUAL) / _FAINT,
+    }
 
 
 def clipped(design: Design, traces: FloatArray) -> IntArray:
@@ -128,6 +148,38 @@ class WaveformCheck:
         allowed = self._shares * look.bands.sum(axis=1, keepdims=True)
         misfit = (look.bands > allowed + 2 * self._quiet / bands).any(axis=1)
         misfit |= look.quiet > self._quiet
+        if profile := signal.rebuilt_profile or signal.profile:
+            power = look.bands.sum(axis=1)
+            noise = _NOISE_MARGIN * (signal.profile or profile).noise ** 2
+            misfit |= (power > 0) & (power < profile.faintest)
+            misfit |= look.quiet > np.maximum(profile.evenness * power, noise)
+            if len(profile.sides):
+                allowed = profile.sides * power[:, np.newaxis] + noise
+                misfit |= (_sides(look.bands) > allowed).any(axis=1)
         if not background.baseline_rms:
             misfit |= abs(look.baselines) ** 2 > 4 * np.maximum(look.quiet, signal.noise_rms**2) + 1
         return ~misfit
+
+
+class BaselineShift:
+    """Finds the baselines that have moved, in the words of a design that expects none to.
+
+    A decoder would take such a shift for a row of weak echoes.
+    """
+
+    def __init__(self, problem: Problem, samples: int) -> None:
+        matrix, prior, ones = problem.matrix, problem.prior, np.ones(samples)
+        self.words = ones if problem.compression is None else problem.compression @ ones
+        """(outputs,): what a shift of one code adds."""
+        level = prior.rms**2 * prior.echoes / matrix.shape[1] + problem.clutter_rms**2
+        covariance = problem.noise + level * matrix @ matrix.conj().T
+        weights = np.linalg.lstsq(covariance, self.words)[0]
+        self._variance = 1 / max(np.vdot(self.words, weights).real, 1e-30)
+        self._weights, self._energy = weights.conj() * self._variance, covariance.trace().real
+
+    def __call__(self, z: FloatArray) -> FloatArray:
+        """(frames,): each one's shift in codes, or 0 where its echoes could have given as much."""
+        shifts = z @ self._weights
+        rest = (abs(z - np.outer(shifts, self.words)) ** 2).sum(axis=1)
+        doubt = self._variance * np.maximum(rest / self._energy, 1)
+        return np.where(abs(shifts) ** 2 > _SURE**2 * doubt + 1, shifts, 0)

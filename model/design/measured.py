@@ -89,12 +89,20 @@ class Profile(Record):
     """The largest share of a frame's power that each of some equal bands may hold."""
     quiet: float = Field(gt=0)
     """The most power that the quiet parts of a frame may hold."""
+    evenness: float = Field(default=1, gt=0)
+    """The most that those may hold as a share of the frame's mean power, once above the noise."""
+    sides: Floats = np.zeros(0)
+    """The largest share that may lie up to each band, and then the largest from each band on."""
+    faintest: float = Field(default=0, ge=0)
+    """The least power that a frame may have, where the design cannot hear every band."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        rows = self.depth_noise, self.tail, self.ringing, self.shares
+        rows = self.depth_noise, self.tail, self.ringing, self.shares, self.sides
         if any(row.ndim != 1 or np.iscomplexobj(row) or (row < 0).any() for row in rows):
             raise ValueError("each array must be one row of numbers from 0")
         if len(self.tail) % 2 == 0 or not len(self.depth_noise) or not len(self.shares):
             raise ValueError("the tail needs an odd length, and the noise and the shares a value")
+        if len(self.sides) not in (0, 2 * len(self.shares)):
+            raise ValueError("the sides need two values for each band")
         return self

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 THRESHOLD = 5.0
 """By default, an echo stands this many times above the local noise and clutter."""
-_CROWD = 3.0
+_CROWD = 2.0
 """Clutter counts until its height is this many times the noise. More is a crowd of echoes."""
 _CHUNK_SAMPLES = 1 << 16
 """Frames are taken about this many samples at a time, which stay in the processor's cache."""

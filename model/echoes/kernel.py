@@ -86,7 +86,8 @@ def detect(
                 summit = _summit(envelopes[frame], place)
                 height, width = _power(residual[place]), rules.width
                 # An echo that is wider than the pulse leaves a shoulder on both sides of its peak.
-                mirror = _highest(residual, 2 * summit - place, width // 2)
+                opposite = min(max(2 * summit - place, 0), length - 1)
+                mirror = _highest(residual, opposite, width // 2) - tails[opposite] / 4
                 doubtful = claimed[summit] and mirror > _ONE_SIDED**2 * height
                 _copy(state, saved)
                 places[count] = place

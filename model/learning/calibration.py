@@ -21,4 +21,7 @@ def calibrated(design: Design, data: Dataset) -> Design:
     rebuilt = make_decoder(design).rebuild(trial.sent.values)
     signal = signal.replace(profile=signal.profile or measure_profile(signal, trial.traces))
     profile = rebuilt_profile(signal, trial.traces, rebuilt)
+    if design.kind == "coded":
+        # Every band is sent, so a faint frame is just that.
+        profile = profile.replace(faintest=0)
     return design.replace(signal=signal.replace(rebuilt_profile=profile))

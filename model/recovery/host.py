@@ -9,7 +9,7 @@ from threadpoolctl import ThreadpoolController
 
 from sparserx.model.arrays import BoolArray, FloatArray
 from sparserx.model.decoders import Decoded, Decoder
-from sparserx.model.decoders.misfit import WaveformCheck, explains
+from sparserx.model.decoders.misfit import BaselineShift, WaveformCheck, explains
 from sparserx.model.decoders.mmse import MmseSolver
 from sparserx.model.design import Design, Problem
 from sparserx.model.errors import InputError
@@ -68,6 +68,9 @@ class HostDecoder:
         self._libraries = ThreadpoolController()
         self._problem, signal = problem, problem.signal
         self._fits = WaveformCheck(signal) if signal and signal.measured else None
+        self._shift = None
+        if signal and signal.profile and not (signal.background and signal.background.baseline_rms):
+            self._shift = BaselineShift(problem, signal.samples)
 
     def decode(self, z: FloatArray) -> FloatArray:
         """(frames, positions) echoes from (frames, outputs) words, as real or complex numbers."""
@@ -75,7 +78,9 @@ class HostDecoder:
 
     def solve(self, z: FloatArray) -> Decoded:
         """The float32 or complex64 echoes, and whether they explain each frame."""
-        z = self._checked(np.asarray(z))
+        z, shifts = self._checked(np.asarray(z)), np.zeros(len(z))
+        if self._shift and (shifts := self._shift(z)).any():
+            z = z - np.outer(shifts, self._shift.words)
         echoes, converged = np.zeros((len(z), self._positions), self._type), np.ones(len(z), bool)
 
         def run(part: slice) -> None:
@@ -94,7 +99,7 @@ class HostDecoder:
         signal = self._problem.signal
         if signal is None or not (signal.measured or signal.background):
             return Decoded.of(echoes, converged)
-        rebuilt = signal.operator.apply(echoes)
+        rebuilt = signal.operator.apply(echoes) + shifts[:, np.newaxis]
         if (shapes := signal.background_shapes).any():
             left = z - echoes @ self._problem.matrix.T
             rebuilt += left @ self._shape_weights(shapes) @ shapes.T

@@ -61,9 +61,7 @@ def test_misfits_are_flagged_and_good_frames_are_not(kind, of_kind):
     design, (good, _) = of_kind(kind), probe(200, 2)
     assert flagged(design, good) < 0.02
     for name, frames in misfits(design, good[:50], np.random.default_rng(0)).items():
-        # Fixed words cannot show an echo that lies outside their band.
-        if kind == "coded" or name in ("white noise", "a probe of half the frequency"):
-            assert flagged(design, frames) >= 0.9, name
+        assert flagged(design, frames) >= 0.9, name
 
 
 def test_the_estimate_of_few_sources_and_fista_test_their_residuals(tmp_path):

@@ -33,7 +33,6 @@ def measure_profile(signal: Signal, frames: FloatArray) -> Profile:
     by_depth = _noise(np.diff(live, axis=0) / np.sqrt(2), matched)
     levels = np.r_[by_depth, _noise(live, matched)]
     noise = max(signal.noise_rms, min(levels[levels > 0], default=0))
-    shares, quiet = usual_limits(signal, frames)
     ringing = _ringing(abs(outputs[:, inside]), bang, matched)
     marks[:, : inside.start + len(ringing)] |= bang > 0
     return Profile(
@@ -41,27 +40,26 @@ def measure_profile(signal: Signal, frames: FloatArray) -> Profile:
         depth_noise=_rounded(by_depth),
         tail=_rounded(_tail(outputs, marks != 0, matched, noise)),
         ringing=_rounded(ringing),
-        shares=_rounded(shares),
-        quiet=quiet,
+        **usual_limits(signal, frames) | {"faintest": 0},
     )
 
 
 def rebuilt_profile(signal: Signal, frames: FloatArray, rebuilt: FloatArray) -> Profile:
-    """The profile of rebuilt frames. It is nowhere stricter than that of the frames themselves."""
+    """The profile of rebuilt frames. Its noise and tails are no lower than the frames' own."""
     full = signal.profile or measure_profile(signal, frames)
     own, finder = measure_profile(signal, rebuilt), EchoFinder(signal)
     matched = finder.filter
     errors = matched.of_traces(finder.prepared(rebuilt)[0] - finder.prepared(frames)[0])
-    errors = errors[:, round(matched.start) :][:, : signal.samples]
+    errors = _rounded(_noise(errors[:, round(matched.start) :][:, : signal.samples], matched))
     reach = max(len(full.tail), len(own.tail)) // 2
     tails = [np.pad(each.tail, reach - len(each.tail) // 2) for each in (full, own)]
-    return Profile(
-        noise=max(full.noise, _rounded(_noise(errors, matched)).min()),
-        depth_noise=np.maximum(full.depth_noise, _rounded(_noise(errors, matched))),
+    return own.replace(
+        faintest=usual_limits(signal, rebuilt)["faintest"],
+        # Rounding leaves most noise out, and makes its highest peaks higher.
+        noise=np.hypot(full.noise, 0.7 * errors.min()),
+        depth_noise=np.maximum(full.depth_noise, errors),
         tail=np.maximum(*tails),
         ringing=np.maximum(full.ringing, own.ringing),
-        shares=own.shares,
-        quiet=own.quiet,
     )
 
 
@@ -123,8 +121,10 @@ def _tail(
     low, middle, high = np.quantile(left, [0.2, 0.5, 0.75], axis=0)
     tail = np.minimum(1.3 * middle + 3 * (high - middle), 6 * np.maximum(low, middle / 4))
     tail = maximum_filter1d(tail, 2 * width + 1)
-    # Past the pulse's own sidelobes a tail keeps falling. What does not is an echo, or clutter.
-    for side in (tail[reach + lobes :], tail[reach - lobes :: -1]):
+    # Past the pulse and its sidelobes a tail keeps falling. What does not is an echo, or clutter.
+    peak = round(matched.margin - matched.start)
+    before, after = (min(max(lobes, end), reach) for end in (peak, len(matched.pulse) - peak))
+    for side in (tail[reach + after :], tail[reach - before :: -1]):
         decay = np.exp(-np.arange(len(side)) / (_SLOWEST_DECAY * width))
         side[:] = np.minimum.accumulate(side / decay) * decay
     tail = np.maximum(np.minimum(tail, widened.clip(_FAR_TAIL, _NEAR_TAIL)), least)
