@@ -30,7 +30,8 @@ class MatchedFilter:
         self.smooth = bool(power[abs(frequency) > 0.47].mean() < 0.25 * power.mean())
         """A pulse with power at half the sample rate has no one shape between its samples."""
         self.bipolar = self.smooth and signal.parts == 1 and bool(power[0] < 0.1 * power.max())
-        band = 1 + self.bipolar * np.sign(frequency)
+        # A sharp edge between the positive and negative frequencies would ring beyond `reach`.
+        band = 1 + self.bipolar * np.tanh(np.sin(2 * np.pi * frequency) * reach / np.pi)
         peak = _peak_time(spectrum * band, 8 if self.smooth else 1)
         self.start = self.margin - peak
         self.origin = visible[0] + peak - (len(whole) - 1) * (signal.edges == "cut")
