@@ -133,7 +133,7 @@ class EchoFinder:
 
     def in_traces(self, traces: FloatArray) -> Echoes:
         """From (frames, samples) offset-free traces, full-rate or rebuilt."""
-        # A clipped run is one echo, so no frame holds more than one for each half width.
+        # No frame can show more than one echo for each half width.
         times = np.full((len(traces), min(traces.shape[1] // self.width + 2, 512)), np.nan)
         sizes = np.zeros(times.shape, complex)
         step = max(_CHUNK_SAMPLES // traces.shape[1], 1)

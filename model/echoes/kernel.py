@@ -89,18 +89,22 @@ def detect(
                 opposite = min(max(2 * summit - place, 0), length - 1)
                 mirror = _highest(residual, opposite, width // 2) - tails[opposite] / 4
                 doubtful = claimed[summit] and mirror > _ONE_SIDED**2 * height
+                doubtful |= _is_beside(place, places[:count], width)
                 _copy(state, saved)
                 places[count] = place
                 delays[count], found[count] = _subtract_best(residual, place, shapes)
                 _relax(residual, shapes, places[: count + 1], delays, found, 4 * width)
-                for i in range(count):
-                    doubtful |= abs(places[i] - places[count]) < width
                 left = _highest(residual, summit, abs(place - summit) + width)
-                if doubtful and left > max(_RESOLVED**2 * height, least / 2):
+                merged = _is_beside(places[count], places[:count], width)
+                if (doubtful or merged) and left > max(_RESOLVED**2 * height, least / 2):
                     _copy(saved, state)
-                    for n in range(place - width, place + width + 1):
-                        tails[n] += height
-                    continue
+                    if doubtful:
+                        for n in range(place - width, place + width + 1):
+                            tails[n] += height
+                        continue
+                    # Fitting again drew it onto a neighbour's flank, so it stays where it was.
+                    places[count] = place
+                    delays[count], found[count] = _subtract_best(residual, place, shapes)
                 claimed[summit] = True
                 _shade(tails, mark, place, _power(found[count]), rules)
                 count += 1
@@ -110,6 +114,14 @@ def detect(
             # Fitting its neighbours again may have left nothing of an echo.
             if _power(found[i]) > 0.5 * level[places[i]]:
                 times[frame, i], sizes[frame, i] = places[i] + (delays[i] - steps) / steps, found[i]
+
+
+@njit(cache=True)
+def _is_beside(place: int, others: IntArray, width: int) -> bool:
+    beside = False
+    for other in others:
+        beside |= abs(other - place) < width
+    return beside
 
 
 @njit(cache=True)

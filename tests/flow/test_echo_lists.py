@@ -20,7 +20,7 @@ from benchmarks.instruments import echo_train
 from sparserx import InputError, Status
 from sparserx.flow.steps.design import gather
 from sparserx.model.arrays import join_parts
-from sparserx.model.design import Adc, Design
+from sparserx.model.design import Adc, Design, Prior, Signal
 from sparserx.model.echoes.finder import EchoFinder
 
 RATE = 1_000_000
@@ -61,12 +61,21 @@ def test_misfits_are_flagged_and_good_frames_are_not(kind, of_kind):
     design, (good, _) = of_kind(kind), probe(200, 2)
     assert flagged(design, good) < 0.02
     for name, frames in misfits(design, good[:50], np.random.default_rng(0)).items():
-        assert flagged(design, frames) >= 0.9, name
+        if name == "a shifted baseline" and kind != "coded":
+            # Words that hardly hear a constant cannot show it, and then it must change nothing.
+            level = frames - np.median(frames).astype(np.int16)
+            counts = [len(through(design, rows).listed().times) for rows in (frames, level)]
+            assert counts[0] == pytest.approx(counts[1], rel=0.05)
+        else:
+            assert flagged(design, frames) >= 0.9, name
 
 
-def test_the_estimate_of_few_sources_and_fista_test_their_residuals(tmp_path):
-    np.save(tmp_path / "a.npy", np.random.default_rng(0).normal(size=(6, 3)))
-    signal = gather(sparserx.Spec.model_validate({"matrix": {"path": tmp_path / "a.npy"}})).signal
+def test_the_estimate_of_few_sources_and_fista_test_their_residuals():
+    matrix, prior = (
+        np.random.default_rng(0).normal(size=(8, 3)),
+        Prior(amplitudes="signed", echoes=2, rms=500),
+    )
+    signal = Signal(samples=8, matrix=matrix, prior=prior, noise_rms=2)
     adc = Adc(bits=16)
     design = Design(name="few", adc=adc, signal=signal, front_end=None, core=None)
     frames = np.rint(signal.draw(50, rng := np.random.default_rng(1))[0])

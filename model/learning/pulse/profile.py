@@ -33,8 +33,8 @@ def measure_profile(signal: Signal, frames: FloatArray) -> Profile:
     by_depth = _noise(np.diff(live, axis=0) / np.sqrt(2), matched)
     levels = np.r_[by_depth, _noise(live, matched)]
     noise = max(signal.noise_rms, min(levels[levels > 0], default=0))
-    ringing = _ringing(abs(outputs[:, inside]), bang, matched)
-    marks[:, : inside.start + len(ringing)] |= bang > 0
+    ringing = _ringing(abs(outputs[:, inside]), bang, matched, noise)
+    marks[:, : inside.start + bang + matched.width] |= bang > 0
     return Profile(
         noise=noise,
         depth_noise=_rounded(by_depth),
@@ -79,11 +79,13 @@ def _noise(outputs: FloatArray, matched: MatchedFilter) -> FloatArray:
     return np.sqrt(np.array(lows) / quartile)
 
 
-def _ringing(envelopes: FloatArray, bang: int, matched: MatchedFilter) -> FloatArray:
+def _ringing(envelopes: FloatArray, bang: int, matched: MatchedFilter, noise: float) -> FloatArray:
     """A level above the bang in nearly every frame. It only falls, so it covers no later echo."""
     if not bang:
         return np.zeros(0)
-    usual, high = np.quantile(envelopes[:, : bang + matched.width], [0.5, 0.99], axis=0)
+    # It may ring on beneath the echoes, past the sample at which it was taken to end.
+    usual, high = np.quantile(envelopes[:, : 3 * bang + matched.width], [0.5, 0.99], axis=0)
+    usual = np.sqrt((usual**2 - 2 * noise**2).clip(0))
     level = maximum_filter1d(1.3 * np.minimum(high, 5 * usual), 2 * matched.width + 1)
     peak = level.argmax()
     return np.r_[np.full(peak, level[peak]), np.minimum.accumulate(level[peak:])]

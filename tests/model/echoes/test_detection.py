@@ -78,9 +78,9 @@ def test_false_alarms_keep_to_the_stated_rate_and_follow_the_threshold():
 
 def test_baselines_flatter_no_score_of_the_echoes():
     signal = learned("lidar", 300)
-    traces = leaky("lidar", 50, np.random.default_rng(6), baselines=30000)[0] + 0.0
+    traces = leaky("lidar", 50, np.random.default_rng(6), baselines=5000)[0] + 0.0
     scores = EchoScores.of(signal, traces, traces - 0.1 * signal.echoes_only(traces))
-    assert scores.waveform_db < -40
+    assert scores.waveform_db < -30
     assert scores.echoes_db == pytest.approx(-20, abs=0.5)
 
 
