@@ -4,6 +4,7 @@ A decoder that is exact down to the noise tests its residual, with `explains`. M
 always leave more than the noise, so `WaveformCheck` compares them with the training frames.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,10 @@ _WINDOW = 16
 _USUAL = 0.995
 _SHARE_MARGIN = 0.2
 """This much more of a frame's power may lie to one side of a band than in training frames."""
-_SURE = 3.5
-"""A shift counts once it is this many times its own rms error."""
+_SURE = 2
+"""A shift counts once it is this many times the error that it would have with no echo decoded."""
+_ANY_SHIFT = 100
+"""In times the frames' own rms."""
 _FAINT = 20
 """A frame with this many times less power than the faintest training frames has lost something."""
 _EVEN = 0.25
@@ -162,24 +165,27 @@ class WaveformCheck:
 
 
 class BaselineShift:
-    """Finds the baselines that have moved, in the words of a design that expects none to.
+    """Looks past a baseline that has moved, in the words of a design that expects none to.
 
-    A decoder would take such a shift for a row of weak echoes.
+    A decoder would take such a shift for a row of weak echoes, so it solves `problem` instead.
     """
 
     def __init__(self, problem: Problem, samples: int) -> None:
         matrix, prior, ones = problem.matrix, problem.prior, np.ones(samples)
-        self.words = ones if problem.compression is None else problem.compression @ ones
-        """(outputs,): what a shift of one code adds."""
+        words = ones if problem.compression is None else problem.compression @ ones
         level = prior.rms**2 * prior.echoes / matrix.shape[1] + problem.clutter_rms**2
         covariance = problem.noise + level * matrix @ matrix.conj().T
-        weights = np.linalg.lstsq(covariance, self.words)[0]
-        self._variance = 1 / max(np.vdot(self.words, weights).real, 1e-30)
+        weights = np.linalg.lstsq(covariance, words)[0]
+        self._variance = 1 / max(np.vdot(words, weights).real, 1e-30)
         self._weights, self._energy = weights.conj() * self._variance, covariance.trace().real
+        self._words, self._echo_weights = words, matrix.T @ self._weights
+        shifted = _ANY_SHIFT**2 * level * np.outer(words, words.conj())
+        self.problem = replace(problem, noise=problem.noise + shifted)
+        """With a shift of any size as part of the noise."""
 
-    def __call__(self, z: FloatArray) -> FloatArray:
-        """(frames,): each one's shift in codes, or 0 where its echoes could have given as much."""
-        shifts = z @ self._weights
-        rest = (abs(z - np.outer(shifts, self.words)) ** 2).sum(axis=1)
+    def __call__(self, z: FloatArray, echoes: FloatArray) -> FloatArray:
+        """(frames,): each one's shift in codes, or 0 where other echoes could have given it."""
+        shifts = z @ self._weights - echoes @ self._echo_weights
+        rest = (abs(z - np.outer(shifts, self._words)) ** 2).sum(axis=1)
         doubt = self._variance * np.maximum(rest / self._energy, 1)
         return np.where(abs(shifts) ** 2 > _SURE**2 * doubt + 1, shifts, 0)

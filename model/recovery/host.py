@@ -64,13 +64,13 @@ class HostDecoder:
         self._threads = threads or _cores()
         # The MMSE decoder checks its statistics against all the frames of a call.
         self._divisible = not MmseSolver.suits(problem)
-        self._solver = _solver(problem)
         self._libraries = ThreadpoolController()
         self._problem, signal = problem, problem.signal
         self._fits = WaveformCheck(signal) if signal and signal.measured else None
         self._shift = None
         if signal and signal.profile and not (signal.background and signal.background.baseline_rms):
             self._shift = BaselineShift(problem, signal.samples)
+        self._solver = _solver(self._shift.problem if self._shift else problem)
 
     def decode(self, z: FloatArray) -> FloatArray:
         """(frames, positions) echoes from (frames, outputs) words, as real or complex numbers."""
@@ -78,9 +78,7 @@ class HostDecoder:
 
     def solve(self, z: FloatArray) -> Decoded:
         """The float32 or complex64 echoes, and whether they explain each frame."""
-        z, shifts = self._checked(np.asarray(z)), np.zeros(len(z))
-        if self._shift and (shifts := self._shift(z)).any():
-            z = z - np.outer(shifts, self._shift.words)
+        z = self._checked(np.asarray(z))
         echoes, converged = np.zeros((len(z), self._positions), self._type), np.ones(len(z), bool)
 
         def run(part: slice) -> None:
@@ -99,7 +97,9 @@ class HostDecoder:
         signal = self._problem.signal
         if signal is None or not (signal.measured or signal.background):
             return Decoded.of(echoes, converged)
-        rebuilt = signal.operator.apply(echoes) + shifts[:, np.newaxis]
+        rebuilt = signal.operator.apply(echoes)
+        if self._shift:
+            rebuilt += self._shift(z, echoes)[:, np.newaxis]
         if (shapes := signal.background_shapes).any():
             left = z - echoes @ self._problem.matrix.T
             rebuilt += left @ self._shape_weights(shapes) @ shapes.T

@@ -38,7 +38,7 @@ def find_background(frames: FloatArray) -> Background | None:
     own = own_baselines(frames, missing)
     levelled = np.where(missing, 0, frames - own[:, np.newaxis])
     live = frames.shape[1] - found.padding[1]
-    found = found.replace(bang=transmit_bang(levelled[:, : max(live, frames.shape[1] // 2)]))
+    found = found.replace(bang=_bang(levelled[:, : max(live, frames.shape[1] // 2)]))
     noise = noise_power(_live_frames(levelled, ~missing, found.bang))
     if _vary(_live_frames(frames, ~missing, found.bang, apart=True), noise):
         found = found.replace(baseline_rms=np.sqrt(np.mean(abs(own) ** 2)))
@@ -93,6 +93,17 @@ def _live_frames(
         live = live & (live.cumsum(axis=1) <= length) & (counts >= length)[:, np.newaxis]
     values = frames[live]
     return values[: len(values) // length * length].reshape(-1, length)
+
+
+def _bang(frames: FloatArray) -> int:
+    """The bang's length, with the ring-down that most frames hold beneath their echoes."""
+    if not (end := transmit_bang(frames)):
+        return 0
+    level = np.median(abs(frames), axis=0)
+    quiet = max(np.median(level), 0.5)
+    # Where the ring-down never ends, it is clutter.
+    later = range(end, min(3 * end, len(level) // 2))
+    return next((n for n in later if level[n : n + 8].max() < 5 * quiet), end)
 
 
 def _vary(frames: FloatArray, noise: float) -> bool:
