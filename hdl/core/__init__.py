@@ -150,10 +150,12 @@ class CorePlan(BlockPlan):
         core = design.require_core()
         names = "form", "inputs", "positions", "parts", "input_bits", "word_bits"
         bits = zip(TABLES, self.shape.table_bits(core), strict=False)
-        sizes = {name: getattr(core, name) for name in names} | {f"{t}_bits": b for t, b in bits}
+        sizes: dict[str, object] = {name: getattr(core, name) for name in names}
+        sizes |= {f"{table}_bits": length for table, length in bits}
         if core.is_bounded:
             # It is part of the form, so that the SHAPE of a core with no bounds does not hold it.
-            sizes["form"] += f" with at most {core.most_nonzeros or core.positions} non-zeros"
+            most = core.most_nonzeros or core.positions
+            sizes["form"] = f"{core.form} with at most {most} non-zeros"
         return sizes
 
     def regions(self, design: Design) -> dict[str, list[int]]:

@@ -111,7 +111,7 @@ def quantise_core(
         residual=residual,
         movement=movement,
         most_nonzeros=schedule.most_nonzeros,
-        give_up=schedule.give_up and quantise_give_up(schedule.give_up, positions),
+        give_up=quantise_give_up(schedule.give_up, positions) if schedule.give_up else None,
     )
 
 
