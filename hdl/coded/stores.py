@@ -10,6 +10,9 @@ from amaranth.utils import ceil_log2
 from sparserx.hdl.primitives import buffer_ram, count, delay_line, held, registered
 from sparserx.model.status import TUSER_BITS
 
+_WIDEST_RAM = 36
+"""The bits that one block RAM can take in a clock."""
+
 
 def frame_port(word: ShapeLike, header: ShapeLike) -> wiring.Signature:
     """The way in to a `FrameStore`, as its writer sees it.
@@ -49,6 +52,22 @@ class FrameStore(wiring.Component):
         words = {"address": In(ceil_log2(length)), "word": Out(word)}
         super().__init__({"i": In(frame_port(word, header))} | reader | words)
 
+    def _words(self, m: Module, place: Value, write_slot: Value, read_slot: Value) -> Value:
+        """The word at `address`, one clock later."""
+        word, bits = Value.cast(self.i.word), len(self.address)
+
+        def ram(name: str, bits: int, writes: Value) -> Value:
+            write = Cat(place[:bits], write_slot), word, writes
+            return buffer_ram(m, name, 2 << bits, write, (Cat(self.address[:bits], read_slot), 1))
+
+        rest_bits = ceil_log2(self._length - (1 << bits) // 2)
+        if len(word) <= _WIDEST_RAM or rest_bits >= bits - 1:
+            return ram("frames", bits, self.i.valid)
+        # A frame just over a power of two would leave nearly half of many RAMs empty.
+        most = ram("frames", bits - 1, self.i.valid & ~place[-1])
+        rest = ram("frame_ends", rest_bits, self.i.valid & place[-1])
+        return Mux(registered(m, self.address[-1], "in_rest"), rest, most)
+
     def elaborate(self, platform: object) -> Module:
         m = Module()
         i = self.i
@@ -58,11 +77,7 @@ class FrameStore(wiring.Component):
         commit_slot, _ = count(m, 2, i.commit, "commit_slot")
         read_slot, _ = count(m, 2, self.release, "read_slot")
         headers = [held(m, i.header, i.commit & (commit_slot == n), f"header_{n}") for n in (0, 1)]
-        write, read = (
-            (Cat(place, write_slot), i.word, i.valid),
-            (Cat(self.address, read_slot), 1),
-        )
-        word = buffer_ram(m, "frames", 2 << len(self.address), write, read)
+        word = self._words(m, place, write_slot, read_slot)
         m.d.comb += [
             i.room.eq(~claimed[1]),
             i.roomy.eq(~claimed[0]),
