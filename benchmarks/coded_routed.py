@@ -26,7 +26,7 @@ class Case(NamedTuple):
 CASES = [
     Case("aluminium", (), {}, "ecp5-25k-6"),
     Case("aluminium", (), {"multipliers": 8}, "ice40-up5k"),
-    Case("uwb", ("compression.error_db=-20",), {}, "ecp5-25k-6"),
+    Case("tank", ("compression.error_db=-30",), {}, "ecp5-25k-6"),
     Case(
         "aluminium", ("compression.bits=600",), {"channels": 64, "pulse_rate": 2000}, "ecp5-45k-6"
     ),

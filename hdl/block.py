@@ -41,7 +41,7 @@ class BlockPlan(ABC):
     delay: int
     """The most clocks from a lone frame's last input to its last output."""
     slots: int = 0
-    """For a block whose frames leave at times that depend on their contents, how many it holds."""
+    """For a block whose time depends on the frames, how many it holds. They leave in bunches."""
     fold: int | None = None
     codes: int = 0
     """How many codes it sends for a frame, each with its own `tlast`. For words, none."""

@@ -46,7 +46,7 @@ class CosimResult:
     cycles_per_frame_max: int | None
     """At its slowest on the typical frames. The build's `worst_case_cycles` bounds it.
 
-    For a core or a coder it is the pace at which the input took frames, over as many as it holds.
+    For a core it is the pace at which the input took frames, over as many as the core holds.
     """
     latency_cycles: float | None
     """The mean, from a lone frame's first input to its last output."""
@@ -157,7 +157,7 @@ def _intervals(beats: Beats, lasts: int, lone: bool = False) -> IntArray:
 
 
 def _slowest_pace(build: Build, beats: Beats, intervals: IntArray) -> int | None:
-    """Frames leave a core or a coder unevenly, so a gap between two says little about its rate."""
+    """A core's frames leave in bunches, so a gap between two says nothing about its rate."""
     slots = max(block.slots for block in build.plan.blocks)
     if not slots:
         return int(intervals.max()) if len(intervals) else None

@@ -21,7 +21,6 @@ class CodedPlan(BlockPlan):
     """The smallest layout for the rate that is asked, or else the fastest for the multipliers."""
 
     name = "codec"
-    slots = 2
 
     def fit(self, budget: int | None, later_cycles: Callable[[int], int]) -> None:
         options = self.options.replace(multipliers=budget)

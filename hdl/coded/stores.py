@@ -53,12 +53,13 @@ class FrameStore(wiring.Component):
         super().__init__({"i": In(frame_port(word, header))} | reader | words)
 
     def _words(self, m: Module, place: Value, write_slot: Value, read_slot: Value) -> Value:
-        """The word at `address`, one clock later."""
+        """The word at `address`, `delay` clocks later."""
         word, bits = Value.cast(self.i.word), len(self.address)
 
         def ram(name: str, bits: int, writes: Value) -> Value:
             write = Cat(place[:bits], write_slot), word, writes
-            return buffer_ram(m, name, 2 << bits, write, (Cat(self.address[:bits], read_slot), 1))
+            read = Cat(self.address[:bits], read_slot), 1
+            return registered(m, buffer_ram(m, name, 2 << bits, write, read), f"{name}_word")
 
         rest_bits = ceil_log2(self._length - (1 << bits) // 2)
         if len(word) <= _WIDEST_RAM or rest_bits >= bits - 1:
@@ -66,7 +67,7 @@ class FrameStore(wiring.Component):
         # A frame just over a power of two would leave nearly half of many RAMs empty.
         most = ram("frames", bits - 1, self.i.valid & ~place[-1])
         rest = ram("frame_ends", rest_bits, self.i.valid & place[-1])
-        return Mux(registered(m, self.address[-1], "in_rest"), rest, most)
+        return Mux(delay_line(m, self.address[-1], self.delay, "in_rest")[-1], rest, most)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -77,13 +78,12 @@ class FrameStore(wiring.Component):
         commit_slot, _ = count(m, 2, i.commit, "commit_slot")
         read_slot, _ = count(m, 2, self.release, "read_slot")
         headers = [held(m, i.header, i.commit & (commit_slot == n), f"header_{n}") for n in (0, 1)]
-        word = self._words(m, place, write_slot, read_slot)
         m.d.comb += [
             i.room.eq(~claimed[1]),
             i.roomy.eq(~claimed[0]),
             self.ready.eq(_occupied(m, i.commit, self.release, "stored")[0]),
             self.header.eq(Array(headers)[read_slot]),
-            self.word.eq(registered(m, word, "word")),
+            self.word.eq(self._words(m, place, write_slot, read_slot)),
         ]
         return m
 
@@ -166,8 +166,9 @@ class ChannelDealer(wiring.Component):
         number, final = count(m, rounds, last, "round")
         busy = Signal()
         m.d.sync += busy.eq(pacer.start | (busy & ~last))
+        room = registered(m, Cat(o.room for o in self.o).all(), "room")
         m.d.comb += [
-            pacer.start.eq(~busy & store.ready & Cat(o.room for o in self.o).all()),
+            pacer.start.eq(~busy & store.ready & room),
             pacer.clocks.eq(1),
             pacer.go.eq(1),
             store.address.eq(count(m, self._length, pacer.tick, "address")[0]),

@@ -2,16 +2,20 @@
 
 from typing import Any
 
+import numpy as np
 from amaranth.hdl import Const, Module, Mux, Shape, ShapeLike, Signal, Value
 from amaranth.lib import data
 from amaranth.utils import ceil_log2
 
 from sparserx.hdl.coded.shape import CodedShape
-from sparserx.hdl.primitives import add_ram, registered
+from sparserx.hdl.primitives import add_ram, delay_line, registered
 from sparserx.hdl.reload import loads
+from sparserx.model.arrays import IntArray
 
 _SETTINGS = 0
 """The first of `CodedShape.regions`. The tables follow in order."""
+_DEEP_BITS = 11
+"""A table with this many address bits fills whole block RAMs."""
 
 
 class Tables:
@@ -32,19 +36,27 @@ class Tables:
 
     def look_up(self, name: str, any_value: ShapeLike, row: Value) -> list[Value]:
         """Each lane of a row of one of `CodedShape.tables`, two clocks later."""
-        lanes = self._loaded if self._shape.reloadable else self._constant
-        words = lanes(name, any_value, row)
-        return [registered(self._m, word, f"{name}_word_{n}") for n, word in enumerate(words)]
-
-    def _constant(self, name: str, _: ShapeLike, row: Value) -> list[Value]:
-        """One wide table, in which each lane is only as long as its entries."""
+        if self._shape.reloadable:
+            return self._loaded(name, any_value, row)
         table = self._shape.own_tables[name]
+        bits = len(table).bit_length() - 1
+        if bits < _DEEP_BITS or not 0 < len(table) - (1 << bits) <= 1 << (bits - 2):
+            return self._constant(name, table, row)
+        # A few rows past a power of two would cost another block RAM, and a slow choice after it.
+        most = self._constant(name, table[: 1 << bits], row[:bits])
+        rest = np.resize(table[1 << bits :], (1 << ceil_log2(len(table) - (1 << bits)), len(most)))
+        rests = self._constant(f"{name}_rest", rest, row[: ceil_log2(len(rest))])
+        beyond = delay_line(self._m, row[bits], 2, f"{name}_beyond")[-1]
+        return [Mux(beyond, *pair) for pair in zip(rests, most, strict=True)]
+
+    def _constant(self, name: str, table: IntArray, row: Value) -> list[Value]:
+        """One wide table, in which each lane is only as long as its entries."""
         entries = [range(min(lane.min(), 0), max(lane.max(), 1) + 1) for lane in table.T]
         layout = data.StructLayout({f"lane_{n}": Shape.cast(r) for n, r in enumerate(entries)})
         rows = [dict(zip(layout.members, words, strict=True)) for words in table.tolist()]
         read = add_ram(self._m, name, layout, max(len(rows), 2), rows, constant=True).read_port()
         self._m.d.comb += read.addr.eq(row)
-        return [read.data[lane] for lane in layout.members]
+        return [registered(self._m, read.data[lane], f"{name}_{lane}") for lane in layout.members]
 
     def _loaded(self, name: str, any_value: ShapeLike, row: Value) -> list[Value]:
         m, load, tables = self._m, self._load, self._shape.own_tables
@@ -61,7 +73,7 @@ class Tables:
                 write.en.eq(loads(load, region) & (load.address[bits:] == number)),
                 read.addr.eq(row),
             ]
-            words.append(read.data)
+            words.append(registered(m, read.data, f"{name}_lane_{number}"))
         return words
 
 

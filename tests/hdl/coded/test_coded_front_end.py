@@ -59,8 +59,10 @@ def played(folder, scene_of):
 @settings(max_examples=3, phases=[Phase.explicit, Phase.generate])
 @given(SIZES, OPTIONS)
 @example({"samples": 1, "stride": 1, "span": 1, "lags": 1}, {})
-@example({"samples": 2, "stride": 1, "span": 1, "most_bytes": 9, "levels": 2}, {})
-@example({"samples": 5, "stride": 1, "span": 1, "lags": 1, "input_bits": 13}, {"channels": 3})
+@example({"samples": 2, "stride": 1, "span": 1, "lags": 2, "most_bytes": 9, "levels": 2}, {})
+@example(
+    {"samples": 5, "stride": 1, "span": 1, "lags": 1, "input_bits": 13, "step": 16}, {"channels": 3}
+)
 @example(SMALL | {"input_bits": 24, "step": 4, "history_bits": 16, "tap_bits": 4}, {})
 @example(SMALL | {"samples": 19, "parts": 2, "padding": 3, "baseline": (4, -2, 6)}, {})
 def test_any_coded_front_end_is_exact_within_its_stated_rate_and_latency(check, sizes, options):
