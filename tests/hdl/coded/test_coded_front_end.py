@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from sparserx.flow.export import verilog
 from sparserx.flow.export.folder import Build
+from sparserx.flow.steps.cosim import _macros
 from sparserx.hdl.coded.timing import queue_sizes
 from sparserx.model import link
 from sparserx.model.design.codec import FINE_BITS, HEADER, PROBABILITY_BITS
@@ -46,12 +47,9 @@ def played(folder, scene_of):
     """When each code of a scene ends. It must be the model's."""
     build, tool = Build.open(folder), find_tool("icarus")
     script = Script(build.plan, build.design, build.manifest.typical_cycles)
-    macros = {"DUT": build.manifest.name, "IN_BITS": script.input.width, "OUT_BITS": 8}
-    command = compile_bench(
-        tool, [build.verilog], macros | dict.fromkeys(["TRIGGER"] * script.triggered, 1)
-    )
+    command = compile_bench(tool, [build.verilog], _macros(build.manifest))
     scene = scene_of(script)
-    (beats,), broken = play(tool, command, [scene], 8, script.timeout)
+    (beats,), broken = play(tool, command, [scene], build.manifest.widths, script.timeout)
     assert differences(scene, beats, 8) + broken == []
     return beats.clocks
 
