@@ -29,7 +29,7 @@ def join_parts(words: NDArray[Any]) -> FloatArray:
     return words[..., 0].astype(np.float64)
 
 
-def exact_carrier(bound: int) -> type:
+def exact_carrier(bound: int) -> type[np.number[Any]]:
     """The fastest type for an exact matrix product whose sums stay below `bound`.
 
     BLAS is many times faster than an integer product, and exact while every sum fits a mantissa.

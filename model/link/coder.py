@@ -202,8 +202,9 @@ def _values(t: _Tables, row: IntArray, status: int, tables: IntArray, values: In
             values[n] = status if table == FLAGS_ROW else row[0]
     words, tables, values = row[HEADER * t.parts :], tables[len(header) :], values[len(header) :]
     sums, word_bits = t.floors.copy(), t.word_bits
-    for n in np.flatnonzero(words):
-        _spread_forward(weights, sums, n, n % t.bands, min(max(words[n], -high - 1), high))
+    for n, word in enumerate(words):
+        if word:
+            _spread_forward(weights, sums, n, n % t.bands, min(max(word, -high - 1), high))
     for n in range(len(words)):
         tables[n], guess, side = _context(sums[n])
         values[n] = _folded(_wrapped(side * (guess - words[n]), word_bits))

@@ -81,10 +81,10 @@ class FloatCodec(torch.nn.Module):
         self._mean_scale = (sizes / sizes[self._places % bands]).clamp(max=1)
 
         self.widths = (5, 3, 3) if bands <= 4 else (3, 3, 3)
-        sizes = pairwise([3 * bands, _HIDDEN, _HIDDEN, bands])
+        shapes = pairwise([3 * bands, _HIDDEN, _HIDDEN, bands])
         layers = [
             torch.randn(width * inputs, outputs, generator=generator) / (width * inputs) ** 0.5
-            for width, (inputs, outputs) in zip(self.widths, sizes, strict=True)
+            for width, (inputs, outputs) in zip(self.widths, shapes, strict=True)
         ]
         self.layers = torch.nn.ParameterList([*layers[:-1], 0.05 * layers[-1]])
 
