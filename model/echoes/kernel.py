@@ -145,14 +145,16 @@ def _measure(
         for n in range(edges[k], edges[k + 1]):
             powers[k] += _NEVER if mark[n] < 0 else _power(residual[n])
         powers[k] /= edges[k + 1] - edges[k]
+    wide = variance = 0.0
     for k in range(count):
         # The wide mean is steady, and the narrow median follows a patch of clutter to its edge.
-        # In a short frame, a few echoes would pass for such a patch.
-        variance = _quiet_mean(_sorted_around(powers, k, _BLOCKS, near))
-        narrow = _sorted_around(powers, k, _NEAR_BLOCKS, near)
-        if count > 4 * _NEAR_BLOCKS and len(narrow):
-            variance = max(variance, narrow[len(narrow) // 2])
-        variance /= rules.parts
+        # In a short frame, a few echoes would pass for such a patch. Both change slowly.
+        if k % 6 == 0:
+            wide = _quiet_mean(_sorted_around(powers, k + 3, _BLOCKS, near))
+        if k % 2 == 0:
+            narrow = _sorted_around(powers, k, _NEAR_BLOCKS, near)
+            patch = narrow[len(narrow) // 2] if count > 4 * _NEAR_BLOCKS and len(narrow) else 0.0
+            variance = max(wide, patch) / rules.parts
         for n in range(edges[k] * (k > 0), edges[k + 1] if k + 1 < count else len(level)):
             local = max(min(variance, max(rules.ceiling[n], white) ** 2), rules.noise**2)
             level[n] = rules.threshold**2 * local
