@@ -15,7 +15,7 @@ from sparserx.flow.io.dump import Radix, open_dump
 from sparserx.flow.io.files import array_writer, check_output
 from sparserx.flow.io.packet_stream import PacketStream, open_packets
 from sparserx.flow.io.words import WordArray, holds_words
-from sparserx.flow.listing import Listing
+from sparserx.flow.steps.listing import Listing
 from sparserx.model.arrays import FloatArray, IntArray, join_parts
 from sparserx.model.decoders import Decoded, DecoderName, make_decoder
 from sparserx.model.design import Design
