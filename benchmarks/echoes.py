@@ -35,6 +35,8 @@ PULSES = {
     "I/Q": lambda t: np.exp(-((t / 2.5) ** 2) + 0.2j * t),
     "ringing": lambda t: np.exp(-abs(t) / np.where(t < 0, 1, 5)) * np.sin(t),
 }
+BASELINES = {"tone burst": 0, "lidar": 300, "I/Q": 300, "ringing": 0}
+"""The rms of the frames' own baselines, for each pulse."""
 
 
 def quick_design(folder, train, test, kind="coded", effort=EFFORT):
@@ -152,10 +154,8 @@ def false_alarms(signal, noise, threshold=5):
 
 
 def _alarm_row(folder, pulse):
-    signal, rng = (
-        quick_design(folder / f"{pulse[:1]}-0", None, None).signal,
-        np.random.default_rng(32),
-    )
+    design = quick_design(folder / f"{pulse[:1]}-{BASELINES[pulse]}", None, None)
+    signal, rng = design.signal, np.random.default_rng(32)
     white = rng.standard_normal((10000, 200 * signal.parts)).view(signal.pulse.dtype)
     white = white * NOISE / signal.parts**0.5
     kinds = {
@@ -231,7 +231,7 @@ def main(folder):
         dict(zip(["Figure", "Measured", "Target"], row, strict=True))
         for row in _capture_rows(folder)
     ]
-    leakage = [_leakage_row(folder, pulse, baselines) for pulse in PULSES for baselines in (0, 300)]
+    leakage = [_leakage_row(folder, pulse, baselines) for pulse, baselines in BASELINES.items()]
     kinds = [("aluminium", kind) for kind in ("coded", "sparse", "decimation")]
     flags = [_misfit_row(folder, *case) for case in [*kinds, ("copper", "coded")]]
     publish(
@@ -244,7 +244,7 @@ Targets are in brackets.
 
 {table(captures)}
 
-In a third of the tank's frames the target peaks just before sample 20, and is listed there. Before
+In about a third of the tank's frames the target peaks just before sample 20, and is listed there. Before
 sample 380, copper's peaks lie in the ring-down of a clipped front wall, and some are taken for it.
 
 A simulated target at 20 times the noise, behind a fixed leakage 100 times as high, in 1,000 frames:
