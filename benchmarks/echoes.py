@@ -244,7 +244,7 @@ Targets are in brackets.
 
 {table(captures)}
 
-In about a third of the tank's frames the target peaks just before sample 20, and is listed there. Before
+A third of the tank's targets peak just before sample 20, and are listed there. Before
 sample 380, copper's peaks lie in the ring-down of a clipped front wall, and some are taken for it.
 
 A simulated target at 20 times the noise, behind a fixed leakage 100 times as high, in 1,000 frames:

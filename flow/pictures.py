@@ -31,7 +31,7 @@ def scans(
     if traces is not None:
         shown["Difference"] = shown["Full rate"] - shown["Rebuilt"]
     figure = Figure(figsize=(11, 7.4), layout="constrained")
-    top, bottom = figure.subfigures(2, 1, height_ratios=[5, 2.4])
+    top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=[5, 2.4])[:, 0]
     axes = top.subplots(1, len(shown), sharex=True, sharey=True, squeeze=False)[0]
     levels = {name: _level_db(rows, finder, signal.noise_rms) for name, rows in shown.items()}
     highest = max(10, *(level.max() for level in levels.values()))

@@ -176,7 +176,7 @@ class BaselineShift:
         level = prior.rms**2 * prior.echoes / matrix.shape[1] + problem.clutter_rms**2
         covariance = problem.noise + level * matrix @ matrix.conj().T
         weights = np.linalg.lstsq(covariance, words)[0]
-        self._variance = 1 / max(np.vdot(words, weights).real, 1e-30)
+        self._variance = 1 / max(float(np.vdot(words, weights).real), 1e-30)
         self._weights, self._energy = weights.conj() * self._variance, covariance.trace().real
         self._words, self._echo_weights = words, matrix.T @ self._weights
         shifted = _ANY_SHIFT**2 * level * np.outer(words, words.conj())

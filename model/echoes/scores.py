@@ -101,7 +101,7 @@ class EchoScores(Record):
             waveform_db=waveform_db(traces, rebuilt),
             echoes_db=echoes_db(signal, traces, rebuilt),
             echoes=len(hit),
-            missed=np.mean(~hit) if len(hit) else 0,
+            missed=float(np.mean(~hit)) if len(hit) else 0,
             false=stray.mean() if len(stray) else 0,
             timing_rms=_rms(late[hit]),
             amplitude_rms=_rms(ratios - 1),

@@ -32,8 +32,8 @@ def find_background(frames: FloatArray) -> Background | None:
         return None
     if (fill := padding_fill(frames)) is not None:
         runs = filled(frames, fill)
-        padding = trailing(runs).sum(axis=1).min(), runs.sum(axis=1).max()
-        found = Background(fill=split_parts(np.array(fill)), padding=tuple(map(int, padding)))
+        padding = int(trailing(runs).sum(axis=1).min()), int(runs.sum(axis=1).max())
+        found = Background(fill=split_parts(np.array(fill)), padding=padding)
     missing = found.missing(frames, 0)
     own = own_baselines(frames, missing)
     levelled = np.where(missing, 0, frames - own[:, np.newaxis])
@@ -100,7 +100,7 @@ def _bang(frames: FloatArray) -> int:
     if not (end := transmit_bang(frames)):
         return 0
     level = np.median(abs(frames), axis=0)
-    quiet = max(np.median(level), 0.5)
+    quiet = max(float(np.median(level)), 0.5)
     # Where the ring-down never ends, it is clutter.
     later = range(end, min(3 * end, len(level) // 2))
     return next((n for n in later if level[n : n + 8].max() < 5 * quiet), end)

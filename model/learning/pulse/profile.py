@@ -40,8 +40,8 @@ def measure_profile(signal: Signal, frames: FloatArray) -> Profile:
         depth_noise=_rounded(by_depth),
         tail=_rounded(_tail(outputs, marks != 0, matched, noise)),
         ringing=_rounded(ringing),
-        **usual_limits(signal, frames) | {"faintest": 0},
-    )
+        **usual_limits(signal, frames),
+    ).replace(faintest=0)
 
 
 def rebuilt_profile(signal: Signal, frames: FloatArray, rebuilt: FloatArray) -> Profile:
