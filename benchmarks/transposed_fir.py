@@ -7,7 +7,7 @@ from amaranth.sim import Simulator
 
 from sparserx.hdl.primitives import count, delay_line, registered
 from sparserx.hdl.reload import members
-from sparserx.hdl.verilog import to_verilog
+from sparserx.hdl.verilog import Netlist, to_verilog
 from sparserx.model.design.arithmetic import overflows, round_shift, saturate, signed_bits
 
 FANOUT = 8
@@ -70,8 +70,8 @@ class TransposedFir(wiring.Component):
 
     def verilog(self, name):
         """Each copy of the sample stays a module, so that Yosys cannot merge them again."""
-        text = to_verilog(self, name)
-        return text.replace(f"module \\{name}.copy", f"(* keep_hierarchy *) module \\{name}.copy")
+        text = to_verilog(Netlist(self, name))
+        return text.replace(f"module {name}__copy", f"(* keep_hierarchy *) module {name}__copy")
 
     def simulate(self, codes):
         """The words for (frames, samples, 1) codes, played back to back."""

@@ -16,9 +16,13 @@ Block = Literal["receiver", "front-end", "core"]
 DEFAULT_CLOCK_MHZ = 100.0
 
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
-_RESERVED = re.compile(
-    r"""sparserx_(bench|harness|board)|(m_)?clk|rst|trigger|timestamp|(frame|drop|saturation)_count|[sm]_axil?s?_\w+
-    |accept_on|alias|always(_comb|_ff|_latch)?|and|assert|assign|assume|automatic|before|begin
+_OUR_NAMES = re.compile(
+    r"""sparserx_(bench|harness|board)|(m_)?clk|rst|trigger|timestamp|[sm]_axil?s?_\w+
+    |(frame|drop|saturation)_count""",
+    re.VERBOSE,
+)
+_KEYWORDS = re.compile(
+    r"""accept_on|alias|always(_comb|_ff|_latch)?|and|assert|assign|assume|automatic|before|begin
     |bind|bins|binsof|bit|break|buf(if[01])?|byte|case[xz]?|cell|chandle|const|constraint|context
     |(end)?(checker|class|clocking|config|function|generate|interface|module|package|primitive)
     |(end)?(program|property|sequence|specify|table|task)|end|endcase|endgroup|continue
@@ -37,13 +41,21 @@ _RESERVED = re.compile(
     |u?wire|var|vectored|virtual|void|wait(_order)?|wand|while|wildcard|with|within|wor""",
     re.VERBOSE,
 )
-"""The keywords of Verilog and SystemVerilog, and the names that our own files use."""
+"""The keywords of Verilog and SystemVerilog."""
+
+
+def is_keyword(name: str) -> bool:
+    return bool(_KEYWORDS.fullmatch(name))
+
+
+def _is_reserved(name: str) -> bool:
+    return is_keyword(name) or bool(_OUR_NAMES.fullmatch(name))
 
 
 def module_name(text: str) -> str:
     """The legal module name that is nearest to a design's name: `5 MHz` gives `rx_5_MHz`."""
     name = re.sub(r"[^A-Za-z0-9_]+", "_", text).strip("_")[:60]
-    return name if _IDENTIFIER.fullmatch(name) and not _RESERVED.fullmatch(name) else f"rx_{name}"
+    return name if _IDENTIFIER.fullmatch(name) and not _is_reserved(name) else f"rx_{name}"
 
 
 class HardwareOptions(Record):
@@ -104,7 +116,7 @@ class HardwareOptions(Record):
     def _check_name(cls, name: str | None) -> str | None:
         if name is not None and not _IDENTIFIER.fullmatch(name):
             raise ValueError("must be a letter, then at most 63 letters, digits or underscores")
-        if name is not None and _RESERVED.fullmatch(name):
+        if name is not None and _is_reserved(name):
             raise ValueError(f"{name} is a reserved word; choose another")
         return name
 

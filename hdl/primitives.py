@@ -23,9 +23,10 @@ def held(m: Module, value: Any, when: Any, name: str) -> Signal:
 
 
 def kept_copy(m: Module, value: Any, name: str) -> Signal:
-    """A register that `synth` does not merge with its twins, so it can sit beside its reader."""
+    """A register that synthesis does not merge with its twins, so it can sit beside its reader."""
     register = registered(m, value, name)
-    register.attrs["sparserx_copy"] = 1
+    # For Vivado, for Synplify and Lattice, and for Quartus.
+    register.attrs.update(keep="true", syn_preserve=1, preserve=1)
     return register
 
 

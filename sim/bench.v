@@ -5,6 +5,7 @@
 // OUTPUT_CLOCK and ADDRESS_BITS say that the build has those ports, and PACKETS that it sends them.
 `timescale 1ns / 1ps
 module sparserx_bench;
+  /*verilator tracing_off*/
   /*verilator public_flat_rw_on*/
   reg clk = 0, rst = 1, playing = 0, done = 0, enough = 0;
   reg [31:0] scene = 0, beats = 0, frames = 0, idle = 0, stall = 0, burst = 0, window = 0;
@@ -43,6 +44,7 @@ module sparserx_bench;
 `endif
   wire leaves = m_valid && m_ready && tick;
 
+  /*verilator tracing_on*/
   `DUT dut (
 `ifdef INPUT_FLAGS
     .s_axis_tuser(s_user),
@@ -70,6 +72,7 @@ module sparserx_bench;
     .m_axis_tuser(m_user)
   );
 
+  /*verilator tracing_off*/
 `ifdef ADDRESS_BITS
   wire loading = s_axil_bvalid, bus_ready = s_axil_awready || s_axil_wready || s_axil_arready;
 `else
@@ -177,7 +180,7 @@ module sparserx_bench;
 `ifdef WAVES
   initial begin
     $dumpfile("dump.vcd");
-    $dumpvars(0, dut);
+    $dumpvars(1, dut);
   end
 `endif
 endmodule

@@ -69,6 +69,10 @@ def compile_bench(
     progress: Progress = silent,
 ) -> list[str]:
     """The command that runs the bench around these Verilog texts."""
+    if waves:
+        # The top module comes first. All the inner signals would take hundreds of megabytes.
+        top_only = sources[-1].replace(b"endmodule", b"endmodule /*verilator tracing_off*/", 1)
+        sources = [*sources[:-1], top_only]
     texts = {"bench.v": _resource("bench.v")}
     texts |= {f"source_{number}.v": text for number, text in enumerate(sources)}
     arguments = [*(f"-D{name}={value}" for name, value in macros.items()), *texts]

@@ -46,15 +46,18 @@ def render(template: str, **values: Any) -> str:
 
 
 def _tap_files(front_end: FrontEnd, name: str) -> dict[str, str]:
-    """One period of taps in two's complement, with I and Q in separate files."""
-    bits = max(front_end.tap_bits, 2)
+    """One period in two's complement, and the whole filter for a stock FIR. I and Q are apart."""
+    bits, sizes = max(front_end.tap_bits, 2), front_end.filter
+    length = sizes.samples + (sizes.outputs - 1) * sizes.stride
     files = {}
     for suffix, taps in zip(
         ["_i", "_q"] if front_end.parts == 2 else [""], front_end.taps.T, strict=True
     ):
         digits = [f"{tap % 2**bits:0{-(-bits // 4)}x}" for tap in taps.tolist()]
         files[f"taps/{name}{suffix}.hex"] = "\n".join(digits) + "\n"
-        files[f"taps/{name}{suffix}.coe"] = render("taps.coe", taps=taps.tolist())
+        files[f"taps/{name}{suffix}.coe"] = render(
+            "taps.coe", taps=np.resize(taps, length).tolist(), front_end=front_end
+        )
     return files
 
 
@@ -95,9 +98,11 @@ def documents(plan: "Plan", manifest: Manifest) -> dict[str, str]:
         f"{name}.core": render("fusesoc.core", **values),
         f"{name}.veo": render("instance.veo", **values),
         f"{name}.vlt": render("waivers.vlt", **values),
-        f"bench/{name}_tb.v": render("tb.v", timeout=timeout, **values),
     }
-    texts |= {f"bench/{path}": text for path, text in self_test(plan, manifest).items()}
+    bench = self_test(plan, manifest)
+    rows = {f"{side}s": bench[f"{name}_{side}.hex"].count("\n") for side in ("input", "output")}
+    bench[f"{name}_tb.v"] = render("tb.v", timeout=timeout, **rows, **values)
+    texts |= {f"bench/{path}": text for path, text in bench.items()}
     for kind in ["xdc", "sdc", "lpf"]:
         texts[f"constraints/{name}.{kind}"] = render(f"clock.{kind}", whole=True, **values)
     if plan.block != "core" and design.front_end:

@@ -66,14 +66,15 @@ def verilog(
     """
     from sparserx.hdl.plan import Plan
     from sparserx.hdl.top import Top
-    from sparserx.hdl.verilog import to_verilog
+    from sparserx.hdl.verilog import Netlist, to_verilog
 
     options = (options or HardwareOptions()).replace(**changes)
     plan = Plan(design, options)
     path = Path(folder) / f"{plan.name}.v"
     check_output(path)
 
-    logic, saved = to_verilog(Top(plan), plan.name), design_text(design, path.parent)
+    netlist = Netlist(Top(plan), plan.name)
+    logic, saved = to_verilog(netlist), design_text(design, path.parent)
     manifest = Manifest(
         options=plan.options,
         input=plan.input,

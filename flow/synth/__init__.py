@@ -102,11 +102,12 @@ def _with_area(result: SynthResult, target: Target, routed: Path) -> SynthResult
         cell: (int(n), int(of)) for cell, n, of in re.findall(r"(\w+): +(\d+)/ *(\d+) +\d+%", log)
     }
     usage = {name: usage[cell] for name, cell in target.family.cells.items() if cell in usage}
+    usage = {name: (n, target.capacity.get(name, of)) for name, (n, of) in usage.items()}
     used: dict[str, Any] = {name: count for name, (count, _) in usage.items()}
     result = replace(result, **used, available={name: of for name, (_, of) in usage.items()})
-    if (routed / "report.json").exists():
-        return result
     over = [f"{n:,} {_RESOURCES[name]} of {of:,}" for name, (n, of) in usage.items() if n > of]
+    if (routed / "report.json").exists() and not over:
+        return result
     reason = f"it needs {' and '.join(over)}" if over else first_error(log)
     fix = "use a larger part, fewer multipliers, a larger fold, shorter words or the Q form"
     return replace(result, failure=f"the design does not fit {result.target}: {reason}; {fix}")

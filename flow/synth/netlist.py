@@ -57,6 +57,8 @@ def synthesise(build: Build, target: Target, board: Board | None, progress: Prog
     script = [
         f"read_verilog {' '.join(name for name in texts if name.endswith('.v'))}",
         f"setattr -mod -set keep_hierarchy 1 {manifest.name}",
+        # On a wire, Yosys takes `keep` to mean only that it must stay out of a multiplier's cell.
+        "setattr -unset keep a:preserve",
         *target.family.preparation,
         *_mapping(target, top, texts),
         "write_json netlist.json",

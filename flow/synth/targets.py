@@ -1,6 +1,6 @@
 """The devices and boards that synthesis knows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import TypeVar
 
@@ -36,7 +36,7 @@ _ECP5 = Family(
     # The default placer leaves registers far from their multipliers, and costs 10 to 20%.
     placer=("--placer", "static"),
     # Each multiplier has its own copy of a shared operand, and Yosys would merge the copies.
-    preparation=("proc", "setattr -set keep 1 a:sparserx_copy %ci1:+[Q] t:$dff %i"),
+    preparation=("proc", "setattr -set keep 1 a:preserve %ci1:+[Q] t:$dff %i"),
 )
 _ICE40 = Family(
     "ice40",
@@ -55,6 +55,8 @@ class Target:
     family: Family
     device: tuple[str, ...] = ()
     """nextpnr's options. Without them, the target is synthesised but not placed."""
+    capacity: dict[str, int] = field(default_factory=dict)
+    """What the data sheet allows, where nextpnr offers more."""
 
 
 @dataclass(frozen=True)
@@ -67,10 +69,15 @@ class Board:
     """The level that lights an LED."""
 
 
+_ECP5_12 = {"luts": 12_144, "flip_flops": 12_144, "brams": 32}
+"""It is the same die as the 25, all of which nextpnr would use."""
+
 TARGETS = {
     **{
         f"ecp5-{size}k-{grade}": Target(
-            _ECP5, (f"--{size}k", "--speed", str(grade), "--package", "CABGA381")
+            _ECP5,
+            (f"--{size}k", "--speed", str(grade), "--package", "CABGA381"),
+            _ECP5_12 if size == 12 else {},
         )
         for size in (12, 25, 45, 85)
         for grade in (6, 7, 8)

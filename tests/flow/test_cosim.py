@@ -111,8 +111,7 @@ def test_hardware_that_falls_silent_in_one_scene_fails(tmp_path, options, muted,
     path = verilog(random_design(), tmp_path, **options).verilog
     counter = "integer resets = 0; always @(posedge clk) resets <= resets + rst;"
     planted = f"{counter} wire sending; assign m_axis_tvalid = sending && !({muted});"
-    edit(path, r"\(m_axis_tvalid\)", "(sending)")
-    edit(path, r"wire m_axis_tvalid;", rf"\g<0> {planted}")
+    edit(path, "assign m_axis_tvalid =", f"{planted} assign sending =")
     assert f"frame 0 never came ({scene})" in cosim(tmp_path, simulator="icarus", frames=4).failure
 
 

@@ -3,10 +3,12 @@
 import re
 import subprocess
 
+import numpy as np
 import pytest
 
 from sparserx.flow.export import tables, verilog
 from sparserx.flow.export.folder import Build
+from sparserx.model import link
 from sparserx.model.design import Design
 from sparserx.model.errors import InputError
 from sparserx.sim.toolchain import find_tool
@@ -59,6 +61,8 @@ def test_the_same_design_gives_the_same_bytes_in_any_folder(cli, tmp_path):
             {"sparse_output": True, "fold": 2},
         ),
         (random_design(samples=70, outputs=20, tap_bits=1), {}),
+        (random_design(**RECEIVER), {"block": "core", "link": True, "counters": True}),
+        (random_design(), {"link": True, "timestamp": True, "output_clock_mhz": 50}),
         (random_coded(stride=1, parts=2, lags=2, baseline=(8, -1, 6)), {"trigger": True}),
         (
             random_coded(stride=1, lags=2, most_bytes=16, levels=2),
@@ -73,10 +77,48 @@ def test_it_passes_its_plain_bench_and_verilators_lint(tmp_path, design, options
     assert "%Warning" not in lint
 
 
-def test_the_plain_bench_fails_on_other_hardware(tmp_path):
-    verilog(random_design(0), tmp_path / "a")
-    verilog(random_design(1), tmp_path / "b").verilog.replace(tmp_path / "a" / "probe.v")
-    assert run_plain_bench(tmp_path / "a", "probe").startswith("FAIL")
+SOURCES = "probe_tb.v probe_self_test.v ../probe.v"
+PLAIN_BENCHES = {
+    "icarus-2005": f"iverilog -g2005 -o tb {SOURCES} && vvp tb",
+    "icarus-2012": f"iverilog -g2012 -o tb {SOURCES} && vvp tb",
+    "verilator": f"verilator --binary --timescale 1ns/1ps {SOURCES}"
+    " -MAKEFLAGS OPT_GLOBAL=-O0 && obj_dir/Vprobe_tb",
+}
+
+
+@pytest.mark.parametrize("simulator", PLAIN_BENCHES)
+def test_the_plain_bench_passes_and_exits_with_an_error_on_a_fault(tmp_path, simulator):
+    path = verilog(with_taps(random_design(), [77, -128, 1, -1, 30]), tmp_path).verilog
+    environment = find_tool(simulator.partition("-")[0]).environment
+
+    def run(command):
+        settings = {"cwd": tmp_path / "bench", "env": environment, "timeout": 600}
+        done = subprocess.run(command, shell=True, capture_output=True, text=True, **settings)
+        return done.returncode == 0, re.findall(r"PASS|FAIL: \S+ \S+", done.stdout)
+
+    command = PLAIN_BENCHES[simulator]
+    assert run(command) == (True, ["PASS"])
+    path.write_text(path.read_text().replace("8'h4d", "8'h6d"))
+    assert run(command) == (False, ["FAIL: a word"])
+    (tmp_path / "bench/probe_input.hex").unlink()
+    assert run(command.partition("&&")[2]) == (False, ["FAIL: probe_input.hex and"])
+
+
+def test_the_verilog_has_plain_names_and_says_what_each_module_does(tmp_path):
+    text = verilog(random_design(**RECEIVER), tmp_path, link=True).verilog.read_text()
+    assert not re.search(r"\\|always @\*|sparserx_", text)
+    assert len(re.findall(r"(?m)^//.*\nmodule \w+ \(", text)) == text.count("endmodule") > 9
+    assert '(* keep = "true", syn_preserve = 1, preserve = 1 *)' in text
+
+
+def test_the_coe_file_gives_the_front_ends_words_in_a_plain_fir(tmp_path):
+    design = random_design(stride=3, period=7)
+    verilog(design, tmp_path)
+    taps = (tmp_path / "taps/probe.coe").read_text().partition("coefdata =")[2]
+    codes = np.random.default_rng(0).integers(-99, 99, 12)
+    filtered = np.convolve(codes, [int(tap) for tap in re.findall(r"-?\d+", taps)])
+    words = np.rint(filtered[11::3][:5] / 2**design.front_end.shift)
+    assert words.tolist() == link.send(design, codes[None, :, None]).values.ravel().tolist()
 
 
 def test_two_designs_go_into_one_project_by_their_templates(tmp_path):
@@ -95,7 +137,10 @@ def test_two_designs_go_into_one_project_by_their_templates(tmp_path):
 def test_taps_constraints_and_the_core_file_say_what_was_built(tmp_path):
     verilog(with_taps(random_design(tap_bits=5), [7, -16, 1, -1]), tmp_path, clock_mhz=125)
     assert (tmp_path / "taps/probe.hex").read_text().split() == ["07", "10", "01", "1f"]
-    assert "7,\n-16,\n1,\n-1;" in (tmp_path / "taps/probe.coe").read_text()
+    assert (
+        "=\n" + "7,\n-16,\n1,\n-1,\n" * 3 + "7,\n-16,\n1,\n-1;"
+        in (tmp_path / "taps/probe.coe").read_text()
+    )
     for kind, clock in {"xdc": "-period 8.000", "sdc": "-period 8.000", "lpf": "125 MHZ"}.items():
         assert clock in (tmp_path / f"constraints/probe.{kind}").read_text()
     listed = re.findall(r'"([\w/]+\.\w+)"[\]:\n]', (tmp_path / "probe.core").read_text())

@@ -4,7 +4,8 @@ import pytest
 
 from sparserx.flow.export import verilog
 from sparserx.flow.steps.cosim import cosim
-from sparserx.flow.synth import synth
+from sparserx.flow.synth import SynthResult, _with_area, synth
+from sparserx.flow.synth.targets import TARGETS
 from sparserx.flow.synth.tools import trusted_clock
 from tests.untrained import random_design, with_taps
 
@@ -82,3 +83,11 @@ def test_an_unknown_target_names_the_nearest(cli, signs):
     assert (
         "did you mean ecp5-85k-6" in cli("synth", signs, "--target", "ecp5-85-6", status=2).stderr
     )
+
+
+def test_the_ecp5_12_has_less_than_nextpnr_offers(tmp_path):
+    (tmp_path / "nextpnr.log").write_text("DP16KD:    40/   56    71%\n")
+    (tmp_path / "report.json").write_text("{}")
+    counted = SynthResult("part", 0, 0, 0, 0, {})
+    assert _with_area(counted, TARGETS["ecp5-25k-6"], tmp_path).failure is None
+    assert "40 block RAMs of 32" in _with_area(counted, TARGETS["ecp5-12k-6"], tmp_path).failure
