@@ -25,13 +25,13 @@ def row(name, folder, target, clock_mhz, cycles):
 
 
 def ours(name, design, folder, target, clock_mhz):
-    verilog(design, folder, block="front-end")
+    verilog(design, folder, block="front-end", fold=1)
     return row(name, folder, target, clock_mhz, checked(folder, 2000).cycles_per_frame_max)
 
 
 def baseline(design, folder):
     """It takes our Verilog's place in an exported folder, so both go through the same flow."""
-    export = verilog(design, folder, block="front-end")
+    export = verilog(design, folder, block="front-end", fold=1)
     ports = Build.open(folder).manifest.ports[2:]
     fir, codes = TransposedFir(design.front_end, ports), unseen_frames(design, 20, TEST_SEED).codes
     assert np.array_equal(fir.simulate(codes), link.send(design, codes)[0])

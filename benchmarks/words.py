@@ -13,7 +13,7 @@ def measure(name: str, design: sparserx.Design) -> dict[str, object]:
     front_end, core = design.front_end, design.core
     lengths = front_end.tap_bits, design.output_bits, core.transform.bits, core.model.bits
     with TemporaryDirectory() as folder:
-        sparserx.verilog(design, folder)
+        sparserx.verilog(design, folder, fold=1)
         routed = sparserx.synth(folder, target=TARGET)
     if routed.failure:
         raise sparserx.CheckError(routed.failure)

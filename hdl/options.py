@@ -14,6 +14,8 @@ __all__ = ["Block", "HardwareOptions", "module_name"]
 
 Block = Literal["receiver", "front-end", "core"]
 DEFAULT_CLOCK_MHZ = 100.0
+PART_MULTIPLIERS = 28, 72, 156
+"""Of each size of ECP5. The first is the default part."""
 
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 _OUR_NAMES = re.compile(

@@ -9,11 +9,17 @@ from sparserx.hdl.block import BlockPlan
 from sparserx.hdl.coded import CodedPlan
 from sparserx.hdl.core import CorePlan
 from sparserx.hdl.framing import Framer, RangeGate
-from sparserx.hdl.front_end import FrontEndPlan
+from sparserx.hdl.front_end import FrontEndPlan, FrontEndShape
 from sparserx.hdl.link.crossing import ClockCrossing
 from sparserx.hdl.link.receiver import PacketChecker, PacketParser
 from sparserx.hdl.link.shape import CRC_START, PacketShape
-from sparserx.hdl.options import DEFAULT_CLOCK_MHZ, Block, HardwareOptions, module_name
+from sparserx.hdl.options import (
+    DEFAULT_CLOCK_MHZ,
+    PART_MULTIPLIERS,
+    Block,
+    HardwareOptions,
+    module_name,
+)
 from sparserx.hdl.ports import RegisterMap, Widths
 from sparserx.model.design import Design, Kind
 from sparserx.model.errors import CheckError, InputError
@@ -44,6 +50,8 @@ _NO_CORE = (
     "so an SL0 core would not help and it has none"
 )
 _LEAST_WAIT = 32
+_LEAST_CORE = 8
+"""The multipliers that a default receiver leaves for each part of its core."""
 SKIP_BITS = 24
 """The longest wait from a trigger to the gate that can be loaded."""
 
@@ -70,13 +78,51 @@ class Plan:
         self.name = options.name or module_name(design.name)
         self.design, self.options = design, options.replace(name=self.name, block=block)
         self.options.check_together()
-        self.blocks = self._size(chains[block], options.multipliers)
+        self.blocks = self._size(chains[block], self.options, options.multipliers)
         self.input, self.output = self.blocks[0].input, self.blocks[-1].output
-        self.multipliers = sum(block.multipliers for block in self.blocks)
         self.codes = self.blocks[-1].codes
         self.widths = Widths.of(self.input, self.output, self.options)
         self.receiver, self.sender = self._packet_shapes()
+        if budget := self._default_budget():
+            self.blocks = self._size(chains[block], self.options, budget)
+        elif rate := self._rate_beside_packets():
+            faster = self.options.replace(pulse_rate=rate)
+            self.blocks = self._size(chains[block], faster, options.multipliers)
+        # How long a packet waits follows from the blocks' speed.
+        self.receiver, self.sender = self._packet_shapes()
         self._check_pulse_rate()
+
+    @property
+    def multipliers(self) -> int:
+        return sum(block.multipliers for block in self.blocks)
+
+    def _default_budget(self) -> int | None:
+        """Where nothing sets a build's size, the smallest part's that has a lane for each channel.
+
+        A reloadable build is left alone, since its size is part of the SHAPE that software checks.
+        """
+        options, design = self.options, self.design
+        paced = self.block != "core" and options.clocks_per_sample(design.adc.sample_rate)
+        if options.multipliers is not None or options.pulse_rate or options.reloadable or paced:
+            return None
+        least = _LEAST_CORE * design.signal.parts * (self.block == "receiver")
+        if self.block != "core" and design.front_end:
+            least += FrontEndShape(design.front_end, design.outputs, options.channels).multipliers
+        budget = next((part for part in PART_MULTIPLIERS if part >= least), least)
+        return budget if self.multipliers > budget else None
+
+    def _rate_beside_packets(self) -> float | None:
+        """The pulse rate for which to size the blocks, if packets take some of each interval."""
+        rate, allowed = self.options.pulse_rate, self.options.clocks_per_pulse()
+        if not (rate and allowed and self._packet_waits):
+            return None
+        return rate * allowed / max(allowed - self._packet_waits - 0.5, 1)
+
+    @property
+    def _packet_waits(self) -> int:
+        """The most clocks that the blocks wait for each pulse's beats to pass a byte at a time."""
+        sending = self.sender.cycles if self.sender and self.output.beat_bytes > 1 else 0
+        return sending + (self.receiver.cycles if self.receiver else 0)
 
     def _packet_shapes(self) -> tuple[PacketShape | None, PacketShape | None]:
         """Of the packets that the build takes, and of those that it sends."""
@@ -94,15 +140,12 @@ class Plan:
     @property
     def worst_case_cycles(self) -> int:
         """Clocks from one frame to the next, with no stalls."""
-        cycles = max(block.worst_case_cycles for block in self.blocks)
-        if self.sender and self.output.beat_bytes == 1:
-            cycles = max(cycles, self.sender.cycles)
-        elif self.sender:
-            # The last block waits while each of its beats leaves a byte at a time.
-            cycles += self.sender.cycles
-        if self.receiver:
-            cycles += self.receiver.cycles
-        return max(cycles, self.output_cycles)
+        cycles = max(block.worst_case_cycles for block in self.blocks) + self._packet_waits
+        return max(cycles, self.output_cycles if self._paced_output else 0)
+
+    @property
+    def _paced_output(self) -> bool:
+        return bool(self.sender or self.options.output_clock_mhz)
 
     @property
     def output_cycles(self) -> int:
@@ -132,7 +175,7 @@ class Plan:
     def typical_port_cycles(self) -> float:
         """Clocks that a typical pulse takes to enter or leave, with packets or a second clock."""
         taken = self.receiver.link_bytes(self.receiver.most) if self.receiver else 0
-        if not (self.sender or self.options.output_clock_mhz):
+        if not self._paced_output:
             return round(taken, 1)
         beats = self.link_bytes * 8 / self.widths.out_data
         return round(max(taken, beats * self._output_period), 1)
@@ -160,18 +203,21 @@ class Plan:
                 "raise --clock-mhz, or lower --pulse-rate"
             )
 
-    def _size(self, chain: Sequence[type[BlockPlan]], budget: int | None) -> list[BlockPlan]:
+    def _size(
+        self, chain: Sequence[type[BlockPlan]], options: HardwareOptions, budget: int | None
+    ) -> list[BlockPlan]:
         """Each block takes its multipliers in turn, knowing what that leaves for the rest."""
         if not chain:
             return []
 
         def later_cycles(left: int) -> int:
-            return max((block.nominal_cycles for block in self._size(chain[1:], left)), default=0)
+            later = self._size(chain[1:], options, left)
+            return max((block.nominal_cycles for block in later), default=0)
 
-        first = chain[0](self.design, self.options)
+        first = chain[0](self.design, options)
         first.fit(budget, later_cycles)
         left = None if budget is None else budget - first.multipliers
-        return [first, *self._size(chain[1:], left)]
+        return [first, *self._size(chain[1:], options, left)]
 
     @property
     def shortest_interval(self) -> int:

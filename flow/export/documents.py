@@ -19,6 +19,7 @@ from sparserx.sim.script import Script
 if TYPE_CHECKING:
     from jinja2 import Environment
 
+    from sparserx.hdl.estimate import Area
     from sparserx.hdl.plan import Plan
 
 __all__ = ["documents", "render", "self_test"]
@@ -87,14 +88,14 @@ def self_test(plan: "Plan", manifest: Manifest) -> dict[str, str]:
     }
 
 
-def documents(plan: "Plan", manifest: Manifest) -> dict[str, str]:
+def documents(plan: "Plan", manifest: Manifest, area: "Area", note: str | None) -> dict[str, str]:
     """Each file's text, by its path within the folder."""
     name, design = plan.name, plan.design
     timeout = Script(plan, design, manifest.typical_cycles).timeout
     values = {"build": manifest, "clock_mhz": plan.options.clock_mhz or DEFAULT_CLOCK_MHZ}
     datasheet = "coded.md" if design.codec else "words.md"
     texts = {
-        "datasheet.md": render(datasheet, plan=plan, **values),
+        "datasheet.md": render(datasheet, plan=plan, area=area, note=note, **values),
         f"{name}.core": render("fusesoc.core", **values),
         f"{name}.veo": render("instance.veo", **values),
         f"{name}.vlt": render("waivers.vlt", **values),

@@ -22,12 +22,18 @@ from sparserx.model.arrays import IntArray
 from sparserx.model.design import Design
 
 if TYPE_CHECKING:
+    from sparserx.hdl.estimate import Area
     from sparserx.hdl.plan import Plan
 
 
 __all__ = ["Export", "Tables", "tables", "typical_cycles", "verilog"]
 
 _TYPICAL_FRAMES = 32
+_PARTS = {
+    "ecp5-25k": {"multipliers": 28, "LUTs": 24_288, "block RAMs": 56},
+    "ecp5-45k": {"multipliers": 72, "LUTs": 43_848, "block RAMs": 108},
+    "ecp5-85k": {"multipliers": 156, "LUTs": 83_640, "block RAMs": 208},
+}
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,10 @@ class Export:
     typical_cycles: float
     worst_case_cycles: int
     """From one frame to the next, with no stalls."""
+    estimated_luts: int
+    ram_bits: int
+    note: str | None
+    """Says so if the build is unlikely to fit the default part."""
     options: HardwareOptions = field(repr=False)
 
 
@@ -57,6 +67,19 @@ def typical_cycles(plan: "Plan") -> float:
     return max(cycles, plan.typical_port_cycles)
 
 
+def _fit_note(plan: "Plan", area: "Area") -> str | None:
+    needs = {"multipliers": plan.multipliers, "LUTs": area.luts, "block RAMs": area.block_rams}
+    default, has = next(iter(_PARTS.items()))
+    over = [f"{need:,} {what} of {has[what]:,}" for what, need in needs.items() if need > has[what]]
+    if not over:
+        return None
+    fitting = (part for part, has in _PARTS.items() if all(needs[n] <= has[n] for n in needs))
+    advice = f"it should fit an {part}" if (part := next(fitting, None)) else "no ECP5 will hold it"
+    if "block RAMs" in "".join(over) and plan.block == "receiver":
+        advice += ", and --block front-end leaves out the core's tables"
+    return f"it is too large for an {default}, with about {' and '.join(over)}; {advice}"
+
+
 def verilog(
     design: Design, folder: Path | str, options: HardwareOptions | None = None, **changes: Any
 ) -> Export:
@@ -64,6 +87,7 @@ def verilog(
 
     Keywords are fields of `HardwareOptions`: `verilog(design, "rtl", multipliers=28)`.
     """
+    from sparserx.hdl.estimate import estimate
     from sparserx.hdl.plan import Plan
     from sparserx.hdl.top import Top
     from sparserx.hdl.verilog import Netlist, to_verilog
@@ -75,6 +99,8 @@ def verilog(
 
     netlist = Netlist(Top(plan), plan.name)
     logic, saved = to_verilog(netlist), design_text(design, path.parent)
+    area = estimate(netlist)
+    note = _fit_note(plan, area)
     manifest = Manifest(
         options=plan.options,
         input=plan.input,
@@ -90,7 +116,8 @@ def verilog(
         logic_digest=logic_digest(logic.encode()),
     )
     texts = {path.name: render("header.v", build=manifest) + logic, DESIGN: saved}
-    FolderUpdate(path.parent, manifest, texts | documents(plan, manifest), design.files).apply()
+    texts |= documents(plan, manifest, area, note)
+    FolderUpdate(path.parent, manifest, texts, design.files).apply()
     cycles = manifest.typical_cycles, manifest.worst_case_cycles
     return Export(
         path,
@@ -100,6 +127,9 @@ def verilog(
         plan.multipliers,
         manifest.fold,
         *cycles,
+        area.luts,
+        area.ram_bits,
+        note,
         options,
     )
 

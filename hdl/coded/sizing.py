@@ -7,12 +7,10 @@ from itertools import combinations, pairwise
 from sparserx.hdl.coded import timing
 from sparserx.hdl.coded.search import SearchStage
 from sparserx.hdl.coded.shape import CodedShape, Sizes, Stage, lanes_for
-from sparserx.hdl.options import HardwareOptions
+from sparserx.hdl.options import PART_MULTIPLIERS, HardwareOptions
 from sparserx.model.design.codec import Codec
 from sparserx.model.errors import InputError
 
-_PARTS = 28, 72, 156
-"""The multipliers of each size of ECP5. The first is the default part."""
 _STAGE_COST, _ENGINE_COST = 10, 12
 """About how many multipliers' worth of a chip each one's stores, tables and logic take."""
 
@@ -118,9 +116,9 @@ def choose_shape(codec: Codec, options: HardwareOptions) -> tuple[CodedShape, in
         shape = _for_rate(base, options, options.fold if options.pulse_rate else fold)
         if budget is None:
             needed = timing.long_products(shape)
-            budget = next((part for part in _PARTS if part >= needed), needed)
+            budget = next((part for part in PART_MULTIPLIERS if part >= needed), needed)
     else:
-        budget = _PARTS[0] if budget is None else budget
+        budget = PART_MULTIPLIERS[0] if budget is None else budget
         shapes = list(_simple_shapes(base))
         shape = min(
             (shape for shape in shapes if _products(shape) <= budget),

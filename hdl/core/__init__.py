@@ -15,7 +15,7 @@ from sparserx.hdl.channels import JoinChannels, SkipZeros, SplitChannels
 from sparserx.hdl.core.control import Control
 from sparserx.hdl.core.ports import Loader, Unloader
 from sparserx.hdl.core.product import Product
-from sparserx.hdl.core.shape import CoreShape
+from sparserx.hdl.core.shape import TYPICAL_ITERATIONS, CoreShape
 from sparserx.hdl.core.stores import TABLES, Stores
 from sparserx.hdl.core.update import Update
 from sparserx.hdl.multipliers import Multipliers
@@ -116,7 +116,10 @@ class CorePlan(BlockPlan):
         self.input = self._format(core.inputs, core.input_bits)
         self.output = self._format(core.positions, core.word_bits, options.sparse_output)
         self.multipliers, self.slots = shape.multipliers, shape.slots * shape.engines
-        self.nominal_cycles = options.channels * shape.cycles(len(core.steps))
+        # A default budget is shared for typical frames, which stop long before the last step.
+        usual = options.multipliers is None and not options.reloadable
+        steps = min(len(core.steps), TYPICAL_ITERATIONS) if usual else len(core.steps)
+        self.nominal_cycles = options.channels * shape.cycles(steps)
         self.worst_case_cycles = options.channels * shape.worst_case_cycles
         if allowed:
             # Of the ways to share the multipliers, those that miss the rate must look the slowest.

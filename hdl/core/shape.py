@@ -21,7 +21,7 @@ TRANSFORM, MODEL, BACK = range(3)
 _DEFAULT_MULTIPLIERS = 24
 _MOST_UNASKED_MULTIPLIERS = 156
 """What a pulse rate may take where no budget is given: those of the largest ECP5."""
-_TYPICAL_ITERATIONS = 12
+TYPICAL_ITERATIONS = 12
 _MOST_SLOTS = 16
 _BLOCK_RAM_BITS = 18 * 1024
 _RAMS_PER_MULTIPLIER = 4 / 3
@@ -81,7 +81,7 @@ class CoreShape:
 
     def _fastest_of(self, shapes: list[Self]) -> Self:
         # A reloadable shape must not depend on what was learned.
-        iterations = _TYPICAL_ITERATIONS
+        iterations = TYPICAL_ITERATIONS
         if not self.reloadable:
             iterations = min(self.core.iterations, iterations)
         cycles = [shape.cycles(iterations) for shape in shapes]

@@ -225,7 +225,7 @@ class Compressor(wiring.Component):
 
 
 class FrontEndPlan(BlockPlan):
-    """The filter has the full rate if the multipliers allow, and else shares them."""
+    """The fewest lanes for a pulse rate, or the full rate if multipliers allow, or a share."""
 
     name = "front_end"
 
@@ -243,8 +243,15 @@ class FrontEndPlan(BlockPlan):
     ) -> FrontEndShape:
         options, fold = self.options, self.options.clocks_per_sample(self.design.adc.sample_rate)
         front_end = self.design.require_front_end()
+        if (allowed := options.clocks_per_pulse()) and not (options.fold or options.sample_rate):
+            # A frame is stored at a sample a clock, so only the pulses' spacing matters.
+            fold = max(int(allowed // front_end.filter.samples), 1)
+            least = FrontEndShape(front_end, fold, options.channels, options.reloadable)
+            fold = None if budget is not None and least.multipliers > budget else fold
         shape = FrontEndShape(front_end, fold or 1, options.channels, options.reloadable)
-        if budget is not None and shape.multipliers > budget:
+        # A budget that the user did not give is the default part's, and is always shared.
+        shares = options.multipliers is None and fold is None and shape.multipliers > 0
+        if budget is not None and (shape.multipliers > budget or shares):
             if fold is not None:
                 raise InputError(
                     f"at {fold} clocks a sample the front end needs {shape.multipliers} "

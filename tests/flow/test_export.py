@@ -218,3 +218,13 @@ def test_tables_need_a_reloadable_build(cli, tmp_path):
     verilog(random_design(), tmp_path)
     outcome = cli("tables", tmp_path / "design.json", tmp_path, "-o", tmp_path / "t.h", status=2)
     assert "--reloadable" in outcome.stderr
+
+
+def test_the_datasheet_gives_the_area_and_the_links_rate_and_says_what_will_not_fit(tmp_path):
+    small = verilog(random_design(), tmp_path / "small", link=True, pulse_rate=1000)
+    sheet = (tmp_path / "small/datasheet.md").read_text()
+    assert small.note is None
+    assert f"| LUTs | {small.estimated_luts:,} |" in sheet
+    assert "| At most | 28.0 | 0.224 Mbit/s |" in sheet
+    large = verilog(random_design(), tmp_path / "large", channels=6, fold=1)
+    assert "30 multipliers of 28; it should fit an ecp5-45k" in large.note

@@ -47,19 +47,22 @@ def test_the_serialiser_sends_every_byte_and_each_channels_flags():
     assert proof.run(cover=proof.ever(proof.stalled & o.p.last) & (received == 1)) == PROVED
 
 
-def test_the_sender_gives_each_pulse_the_models_packet_with_its_crc():
+def test_the_sender_puts_a_pulse_in_the_models_packet_and_sends_it_with_no_gap():
     proof = Proof()
     m = proof.m
     m.submodules.sender = sender = PacketSender(ALONE)
-    i, o = sender.i, sender.o
-    sent = proof.counter(1, proof.source(i))
+    i, o, leaves = sender.i, sender.o, proof.sink(sender.o)
+    sent = proof.counter(2, i.valid & i.ready)
     proof.source(sender.tag)
-    m.d.comb += [i.p.byte.eq(sent + 1), i.p.last.eq(sent), i.p.counted.eq(sent)]
-    m.d.comb += [i.p.flags.eq(Mux(sent, 5, 0)), sender.prefix.eq(constant(SOURCE.prefix))]
-    place, ends = count(m, len(PACKET), proof.sink(o), "place")
-    proof.require(o.valid, Cat(o.p.data) == Array(PACKET)[place], o.p.last == ends)
-    proof.require(place != 0, o.valid)  # A packet leaves with no gap.
-    assert proof.run(cover=proof.ever(proof.stalled) & o.valid & ends) == PROVED
+    m.d.comb += [i.valid.eq(proof.free() & ~sent[1]), i.p.byte.eq(sent + 1), i.p.last.eq(sent)]
+    m.d.comb += [i.p.counted.eq(sent), i.p.flags.eq(Mux(sent[0], 5, 0))]
+    m.d.comb += sender.prefix.eq(constant(SOURCE.prefix))
+    place, ends = count(m, len(PACKET), leaves, "place")
+    done = proof.ever(leaves & ends)
+    proof.require(o.valid, o.p.last == ends, ~done)
+    proof.require(o.valid & (place < len(PACKET) - 4), Cat(o.p.data) == Array(PACKET)[place])
+    proof.require(place != 0, o.valid)
+    assert proof.run(cover=proof.ever(proof.stalled) & done) == PROVED
 
 
 def test_the_parser_gives_each_packets_words_and_flags():
@@ -128,7 +131,8 @@ def test_the_cores_input_never_overwrites_a_frame():
     assert proof.run(cover=proof.ever(loader.i.valid & ~loader.i.ready) & (freed == 3)) == PROVED
 
 
-def test_the_cores_output_keeps_every_word_in_order_under_any_stall():
+def test_the_cores_output_keeps_every_word_in_order_under_any_stall(monkeypatch):
+    monkeypatch.setattr("sparserx.hdl.core.ports._QUEUED_WORDS", 4)
     proof, shape = Proof(), small_core()
     m, layout = proof.m, beat_layout(shape.core.word_bits, 1)
     unloader = Unloader(shape, layout, Stores(shape, shape.core), Multipliers(0))

@@ -8,7 +8,7 @@ import pytest
 from sparserx.hdl.options import HardwareOptions, module_name
 from sparserx.hdl.plan import Plan
 from sparserx.model.design import Design
-from sparserx.model.errors import InputError
+from sparserx.model.errors import CheckError, InputError
 from tests.untrained import random_design
 
 SIZES = {"samples": 40, "outputs": 11}
@@ -107,3 +107,26 @@ def test_a_reloadable_build_takes_the_words_of_the_first_release(
     made = plan(design, reloadable=True, **options)
     assert made.register_map.shape_id == shape_id
     assert crc32(repr(made.regions(design)).encode()) == words_crc
+
+
+@pytest.mark.parametrize(("channels", "most"), [(1, 28), (4, 28), (32, 72)])
+def test_a_default_build_keeps_to_the_smallest_part_that_can_hold_it(channels, most):
+    design = random_design(samples=60, outputs=40, form="Q")
+    assert plan(design, channels=channels, fold=1).multipliers > most
+    made = plan(design, channels=channels)
+    assert most / 2 < made.multipliers <= most
+    assert made.blocks[1].multipliers == made.blocks[1].shape.wanted_multipliers
+
+
+@pytest.mark.parametrize(
+    ("rate", "link", "lanes"),
+    [(1e3, False, 1), (6e5, False, 3), (6e5, True, 4), (2.5e6, False, 11)],
+)
+def test_a_pulse_rate_gives_a_front_end_the_fewest_lanes_that_keep_up(rate, link, lanes):
+    made = plan(block="front-end", pulse_rate=rate, link=link)
+    assert (made.multipliers, made.shortest_interval <= 1e8 / rate) == (lanes, True)
+
+
+def test_a_pulse_rate_past_the_multipliers_is_refused_with_the_best_one():
+    with pytest.raises(CheckError, match="takes 416,666 pulses"):
+        plan(block="front-end", pulse_rate=1e6, multipliers=2)
