@@ -7,7 +7,7 @@ from amaranth.lib import data, fifo, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from sparserx.hdl.link.shape import COUNTS, CRC_START, ENTRY, PacketShape, crc_step, tag_layout
-from sparserx.hdl.primitives import count
+from sparserx.hdl.primitives import count, registered
 from sparserx.hdl.streams import beat_layout, stream_ports, tdata
 from sparserx.model.link.packets import (
     CRC_BYTES,
@@ -134,7 +134,8 @@ class PacketSender(wiring.Component):
         waited = Signal(range(shape.wait + 1))
         expired = waited == shape.wait
         full = packet.size + shape.least > shape.room
-        closes = opened & free & Mux(judged, ~fits, full | expired)
+        due = registered(m, opened & (full | expired) & ~tag.ready, "due", reset=True)
+        closes = opened & free & Mux(judged, ~fits, due)
 
         m.d.comb += tag.ready.eq(judged & (fits | ~opened))
         m.d.sync += waited.eq(Mux(tag.ready, 0, waited + ~expired))
