@@ -47,6 +47,7 @@ class CosimResult:
     """At its slowest on the typical frames. The build's `worst_case_cycles` bounds it.
 
     For a core it is the pace at which the input took frames, over as many as the core holds.
+    There is none with packets or a second clock, whose timing would be measured instead.
     """
     latency_cycles: float | None
     """The mean, from a lone frame's first input to its last output."""
@@ -158,12 +159,15 @@ def _intervals(beats: Beats, lasts: int, lone: bool = False) -> IntArray:
 
 def _slowest_pace(build: Build, beats: Beats, intervals: IntArray) -> int | None:
     """A core's frames leave in bunches, so a gap between two says nothing about its rate."""
+    options = build.manifest.options
+    if options.link or options.output_clock_mhz:
+        return None
     slots = max(block.slots for block in build.plan.blocks)
     if not slots:
         return int(intervals.max()) if len(intervals) else None
     # The first frames find the slots empty, and a triggered build is never sent enough.
     starts = np.array(beats.starts[slots:])
-    if len(starts) <= slots or build.manifest.options.trigger:
+    if len(starts) <= slots or options.trigger:
         return None
     return int(np.ceil((starts[slots:] - starts[:-slots]).max() / slots))
 
