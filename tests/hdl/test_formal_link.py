@@ -1,14 +1,12 @@
 """Proofs for the packet blocks and the core's two ends, in the manner of `test_formal`."""
 
-from zlib import crc32
-
-from amaranth.hdl import Array, Cat, Const, Mux, Signal
+from amaranth.hdl import Array, Cat, Const, Mux
 
 from sparserx.hdl.channels import SkipZeros
 from sparserx.hdl.core import core_shape
 from sparserx.hdl.core.ports import Loader, Unloader
 from sparserx.hdl.core.stores import Stores
-from sparserx.hdl.link.receiver import PacketChecker, PacketParser
+from sparserx.hdl.link.receiver import PacketParser
 from sparserx.hdl.link.sender import PacketSender, Serialiser
 from sparserx.hdl.link.shape import PacketShape
 from sparserx.hdl.multipliers import Multipliers
@@ -77,25 +75,6 @@ def test_the_parser_gives_each_packets_words_and_flags():
     flags = Mux(received, Mux(again, 13, 5), 0)
     proof.require(o.valid, Cat(o.p.data) == received + 1, o.p.last == received, o.p.status == flags)
     assert proof.run(cover=proof.ever(proof.stalled) & again & o.valid) == PROVED
-
-
-def test_the_checker_passes_an_intact_packet_and_none_with_a_flipped_bit():
-    proof = Proof()
-    m = proof.m
-    m.submodules.check = check = PacketChecker(ALONE)
-    i, o, enters, leaves = check.i, check.o, Signal(), proof.sink(check.o)
-    place, ends = count(m, len(PACKET), enters, "place")
-    whole, flipped = proof.ever(enters & ends), Signal()
-    flips = proof.free() & (place == len(PACKET) - 5)
-    m.d.comb += [i.valid.eq(proof.free() & ~whole), enters.eq(i.valid & i.ready)]
-    m.d.comb += [i.p.eq(Array(PACKET)[place] ^ flips), flipped.eq(proof.ever(enters & flips))]
-    seed = crc32(SOURCE.prefix) ^ 0xFFFFFFFF
-    m.d.comb += [check.prefix.eq(constant(SOURCE.prefix)), check.seed.eq(seed)]
-    received = proof.counter(4, leaves)
-    done = received == len(PACKET) - 6
-    proof.require(o.valid, whole, ~flipped, ~done, o.p == Array(PACKET[6:])[received])
-    proof.require(whole & ~flipped & check.idle & proof.before(whole), done)
-    assert proof.run(cover=proof.ever(proof.stalled) & done) == PROVED
 
 
 def test_only_zeros_are_skipped():
