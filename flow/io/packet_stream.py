@@ -234,7 +234,7 @@ class PacketStream:
         """Each frame's row, and the byte at which its code ends."""
         from sparserx.model.link.coder import read_frames  # It loads numba.
 
-        rows, ends, at = [], [], 0
+        rows, ends, at = list[IntArray](), list[IntArray](), 0
         while not rows or at < len(payload):
             count = min(int((len(payload) - at) / self._frame_bytes) + 16, 2 * self._rows)
             starts = np.append(at, np.full(count, -1))

@@ -153,7 +153,12 @@ def recover_file(
     named["times"] = times
     paths = {kind: Path(path) for kind, path in named.items() if path is not None}
     _check_outputs(paths, Path(words), *design.files, *([Path(capture)] if capture else []))
-    dumped = {"channels": channels, "radix": radix, "signal": signal, "beat_bytes": beat_bytes}
+    dumped: dict[str, Any] = {
+        "channels": channels,
+        "radix": radix,
+        "signal": signal,
+        "beat_bytes": beat_bytes,
+    }
     if times and not link:
         raise InputError("only packets have time stamps; add --link, or leave out --times")
     reader: Any

@@ -113,7 +113,7 @@ class _Module:
         if self._netlist.is_synchroniser(self._module):
             attributes = {"ASYNC_REG": "TRUE", "syn_preserve": 1}
         self._registers[wire] = _attributes(attributes)
-        default, steps = cell.data, ()
+        default, steps = cell.data, list[Any]()
         if self._absorbs(number):
             source = self._netlist.cells[cell.data[0] >> 16]
             default, steps = source.default, source.assignments
