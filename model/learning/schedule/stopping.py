@@ -29,8 +29,11 @@ _ALIKE = 0.5
 _SPARE_OUTPUTS = 3
 _USUAL_SHARE = 0.997
 """Without exact answers, a frame is flagged when its residual is larger than this share's."""
-_NOISE_ALLOWANCES = 4, 2, 1.4
-"""How many times the design's noise a frame may hold and still converge. The first that is safe."""
+_NOISE_ALLOWANCE = 4
+"""How many times the design's noise a frame may hold and still converge, where that is safe.
+
+Where it is not, a smaller allowance lets wrong frames through too rarely for validation to tell.
+"""
 _HARMLESS_SHARE = 0.0005
 """A safe allowance stops no wrong frame, and at most this share that fall short of success."""
 _WRONG_DB = -30
@@ -112,12 +115,11 @@ def _with_noise_allowance(
     short, wrong = max(10 ** (SUCCESS_DB / 10), 4 * usual), max(10 ** (_WRONG_DB / 10), 16 * usual)
     most_short = (errors[converged] > short).sum() + _HARMLESS_SHARE * len(errors)
     most_wrong = (errors[converged] > wrong).sum()
-    for allowance in _NOISE_ALLOWANCES:
-        residual = schedule.residual.replace(absolute=allowance * schedule.residual.absolute)
-        errors, converged = decoded(looser := schedule.replace(residual=residual))
-        errors = errors[converged]
-        if (errors > short).sum() <= most_short and (errors > wrong).sum() <= most_wrong:
-            return looser, allowance
+    residual = schedule.residual.replace(absolute=_NOISE_ALLOWANCE * schedule.residual.absolute)
+    errors, converged = decoded(looser := schedule.replace(residual=residual))
+    errors = errors[converged]
+    if (errors > short).sum() <= most_short and (errors > wrong).sum() <= most_wrong:
+        return looser, _NOISE_ALLOWANCE
     return schedule, 1
 
 
