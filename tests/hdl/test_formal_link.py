@@ -6,7 +6,7 @@ from sparserx.hdl.channels import SkipZeros
 from sparserx.hdl.core import core_shape
 from sparserx.hdl.core.ports import Loader, Unloader
 from sparserx.hdl.core.stores import Stores
-from sparserx.hdl.link.receiver import PacketParser
+from sparserx.hdl.link.receiver import PacketChecker, PacketParser
 from sparserx.hdl.link.sender import PacketSender, Serialiser
 from sparserx.hdl.link.shape import PacketShape
 from sparserx.hdl.multipliers import Multipliers
@@ -86,6 +86,25 @@ def test_only_zeros_are_skipped():
     o = skip.o.p
     proof.require(skip.o.valid, o.index == Cat(1, received), Cat(o.data) == ~received)
     assert proof.run(cover=proof.ever(proof.stalled & o.last) & ~received) == PROVED
+
+
+def test_the_checker_lets_nothing_out_until_a_packet_has_passed(monkeypatch):
+    # The prover cannot follow 32 bits of CRC, so the parity of each byte's bit 2 stands in.
+    monkeypatch.setattr("sparserx.hdl.link.receiver.crc_step", lambda crc, byte: crc ^ byte[2])
+    monkeypatch.setattr("sparserx.hdl.link.receiver.CRC_RESIDUE", 0xFFFFFFFF)
+    packet, proof = [2, *[0] * 8, 17, 0, 0, 1, 0, 0, 0, 0], Proof()
+    m = proof.m
+    m.submodules.check = check = PacketChecker(ALONE)
+    i, o = check.i, check.o
+    proof.sink(o)
+    enters = i.valid & i.ready
+    place = proof.counter(5, enters)
+    whole, flips = place == len(packet), proof.free() & (place == 12)
+    flipped = proof.ever(enters & flips)
+    m.d.comb += [i.valid.eq(proof.free() & ~whole), i.p.eq(Array(packet)[place] ^ flips << 2)]
+    m.d.comb += check.prefix.eq(constant(packet[:6]))
+    proof.require(o.valid, whole, ~flipped)
+    assert proof.run(cover=o.valid) == PROVED
 
 
 def small_core():
