@@ -14,6 +14,7 @@ from scipy.signal import hilbert, resample
 
 import sparserx
 from benchmarks.instruments import INSTRUMENTS
+from benchmarks.kept import kept
 from benchmarks.page import publish, table
 from sparserx.flow.io import CaptureOptions, read_capture
 from sparserx.model.arrays import join_parts, split_parts
@@ -145,9 +146,19 @@ def _choice_rows(folder):
             }
 
 
-def main():
+@kept
+def block_table():
+    return table(list(_block_rows()))
+
+
+@kept
+def choice_table():
     with TemporaryDirectory() as folder:
-        blocks, choices = table(list(_block_rows())), table(list(_choice_rows(Path(folder))))
+        return table(list(_choice_rows(Path(folder))))
+
+
+def main():
+    blocks, choices = block_table(), choice_table()
     publish(
         "captures",
         f"""## Measured captures

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.instruments import echo_train, tone_burst
+from benchmarks.kept import kept
 from benchmarks.page import publish, table
 from benchmarks.timing import time_command
 
@@ -49,9 +50,14 @@ def _row(folder, traces, samples, target):
     }
 
 
-def main():
+@kept
+def measure(size):
     with TemporaryDirectory() as folder:
-        rows = [_row(Path(folder), *size) for size in SIZES]
+        return _row(Path(folder), *size)
+
+
+def main():
+    rows = [measure(size) for size in SIZES]
     publish(
         "captures_speed",
         f"""## Design time for captures

@@ -1,21 +1,19 @@
 """Real bytes of coded designs against conventional codecs, on the public captures' test traces."""
 
-import io
 import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import h5py
-import hdf5plugin
 import numpy as np
 from matplotlib.figure import Figure
 
 import sparserx
 from benchmarks import public
-from benchmarks.page import CACHE, PAGE, publish, table
+from benchmarks.kept import kept
+from benchmarks.libraries import MOST_FRAMES, library_bits
+from benchmarks.page import PAGE, publish, table
 from benchmarks.timing import time_command
 from sparserx.model import conventional
-from sparserx.model.arrays import split_parts
 from sparserx.model.learning.judging import rotated
 from sparserx.model.scores import waveform_db
 
@@ -28,33 +26,14 @@ ERRORS_DB = {
     "uwb": (-15, -20),
     "spad": (-17, -22),
 }
-LIBRARIES = {
-    "SZ3": lambda step: hdf5plugin.SZ3(absolute=step / 2),
-    "zfp": lambda step: hdf5plugin.Zfp(accuracy=2 * step),
-}
-CONTEXT = "context coder"
+CONTEXT = conventional.CONTEXT
 
 
-def library_bits(options, traces, errors_db):
-    """The library gets all the traces as one array, so that its header costs next to nothing."""
-    parts = split_parts(traces).astype(np.float32)
-    values = np.moveaxis(parts - np.median(parts, axis=(0, 1)), 2, 0).ravel()
-    points = []
-    for step in values.std() * 2 ** np.arange(-9, 3.5, 0.5):
-        with h5py.File(store := io.BytesIO(), "w") as file:
-            file.create_dataset("values", data=values, chunks=values.shape, **options(step))
-        with h5py.File(store) as file:
-            lost = ((file["values"][:] - values) ** 2).sum() / (values**2).sum()
-            size = file["values"].id.get_storage_size()
-        points.append((8 * size / len(traces), 10 * np.log10(lost + 1e-30)))
-    return conventional.bits_at(*np.transpose(points), errors_db)
-
-
+@kept
 def peers(train, test, errors_db):
-    """Each other codec's bits a frame at these errors."""
+    """Each other codec's bits a frame at these errors, with every frame coded alone."""
     errors_db = np.array(errors_db)
-    found = {name: library_bits(options, test, errors_db) for name, options in LIBRARIES.items()}
-    return conventional.curves(train, test, errors_db) | found
+    return conventional.curves(train, test, errors_db) | library_bits(test, errors_db, whole=False)
 
 
 def round_trip(design, traces):
@@ -67,19 +46,24 @@ def round_trip(design, traces):
         return 8 * sent.stat().st_size / len(traces), longest, np.load(rebuilt)
 
 
-def design_folder(name, *settings):
-    return CACHE / "coded" / "".join([name, *settings]).replace("compression.", "-")
+@kept
+def _design_file(name, train, test, settings):
+    with TemporaryDirectory() as scratch:
+        spec = public.write_spec(folder := Path(scratch, name), train, test)
+        sets = [word for setting in settings for word in ("--set", setting)]
+        usage = time_command("design", spec, *sets, "-o", "design.json", folder=folder)
+        return (folder / "design.json").read_bytes(), usage
 
 
 def designed(name, train, test, *settings):
     """The design that the command line gives, and what that took."""
-    folder = design_folder(name, *settings)
-    spec = public.write_spec(folder, train, test)
-    sets = [word for setting in settings for word in ("--set", setting)]
-    usage = time_command("design", spec, *sets, "-o", "design.json", folder=folder)
-    return sparserx.Design.load(folder / "design.json"), usage
+    text, usage = _design_file(name, train, test, settings)
+    with TemporaryDirectory() as scratch:
+        (path := Path(scratch, "design.json")).write_bytes(text)
+        return sparserx.Design.load(path), usage
 
 
+@kept
 def measure(name, train, test, error_db=None):
     """One design's figures. The peers are read at the error that it really reached."""
     settings = [] if error_db is None else [f"compression.error_db={error_db}"]
@@ -92,6 +76,8 @@ def measure(name, train, test, error_db=None):
     figures = {"name": name, "asked": error_db, "reached": reached, "bits": bits}
     figures |= {"longest": longest, "turned": turned_bits, "seconds": usage.processor_seconds}
     figures |= {"turned_db": waveform_db(turned, turned_back), "kind": design.kind}
+    whole = library_bits(test, np.array([reached]), whole=True)
+    figures["whole"] = {library: float(at[0]) for library, at in whole.items()}
     print(json.dumps(figures := figures | {"peers": others}), flush=True)
     return figures
 
@@ -118,6 +104,14 @@ def row(figures):
         "Lead over it": f"{context:.2f}",
         "Rotated": f"{figures['turned']:,.0f} at {figures['turned_db']:.1f} dB",
     }
+
+
+def every_codec(figures):
+    bits = {"sparserx": figures["bits"]} | figures["peers"]
+    bits |= {f"{library}, whole": at for library, at in figures["whole"].items()}
+    where = {"Capture": figures["name"], "Error, dB": f"{figures['reached']:.1f}"}
+    fewest = min(bits.values())
+    return where | {k: f"**{at:,.0f}**" if at == fewest else f"{at:,.0f}" for k, at in bits.items()}
 
 
 def draw(results, path):
@@ -164,7 +158,16 @@ test trace by a random delay, which moves `spad`'s padding into its signal.
 
 The geometric mean of the leads is {next(means):.2f} over the stock codecs, with the worst at
 {stock.min():.2f}, and {next(means):.2f} over the context coder, with the worst at
-{context.min():.2f}. `design` took {min(seconds):.0f} to {max(seconds):.0f} seconds of one core.
+{context.min():.2f}. `design` took {min(seconds):.0f} to {max(seconds):.0f} seconds of processor
+time.
+
+Below are every codec's bits a frame, with the fewest in bold. SZ3 and zfp, through `hdf5plugin`,
+code one frame at a time as the others do, in their best mode, on up to {MOST_FRAMES} of the traces.
+SZ3 then pays for a header and a code table in each frame. *Whole* gives them all the test traces as
+one array instead, flat or in two dimensions, whichever is smaller. That lets them use the likeness
+of neighbouring traces, but no frame can be sent or decoded alone.
+
+{table([every_codec(figures) for figures in results])}
 """,
     )
 

@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 from scipy.io import loadmat
 
-import sparserx
 from benchmarks import instruments, public
-from benchmarks.coded import design_folder, designed, leads, measure, round_trip, row
+from benchmarks.coded import designed, leads, measure, round_trip, row
 from benchmarks.page import publish, table
 
 FLAW_CODES, FLAW_ROUNDS = 8, 4
@@ -46,7 +45,7 @@ def kept_amplitudes(design, traces, peak, rng):
 
 def aluminium():
     train, test = public.load("aluminium")
-    design = sparserx.Design.load(design_folder("aluminium") / "design.json")
+    design = designed("aluminium", train, test)[0]
     bits, longest, rebuilt = round_trip(design, test)
     errors = np.sqrt(((rebuilt - test) ** 2).mean(axis=1))
     many, rng = np.tile(test, (FLAW_ROUNDS, 1)), np.random.default_rng(41)

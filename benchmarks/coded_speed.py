@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 import sparserx
 from benchmarks import public
-from benchmarks.coded import design_folder, designed
+from benchmarks.coded import designed
 from benchmarks.page import publish, table
 from benchmarks.timing import time_command
 
@@ -25,9 +25,8 @@ def _rate(call, frames):
 
 def measure(folder, *settings):
     train, test = public.load("aluminium")
-    path = design_folder("aluminium", *settings) / "design.json"
-    design = sparserx.Design.load(path) if path.exists() else None
-    design = design or designed("aluminium", train, test, *settings)[0]
+    design = designed("aluminium", train, test, *settings)[0]
+    design.save(path := folder / "design.json")
     traces = np.tile(test, (REPEATS, 1))
     some = traces[: len(traces) // 5]
     words = sparserx.compress(design, some)
@@ -61,7 +60,8 @@ if __name__ == "__main__":
         f"""
 ## Speed of coded designs
 
-`python -m benchmarks.coded_speed`. Processor time on one core, for `aluminium`'s test traces
+`python -m benchmarks.coded_speed`. Processor time, so that other work on the machine does
+not count, on one core, for `aluminium`'s test traces
 repeated {REPEATS} times. The commands go between traces and real bytes, and their figures include
 start-up. Python goes between traces and words. `recover` gives waveforms.
 

@@ -7,6 +7,7 @@ import numpy as np
 
 import sparserx
 from benchmarks.core import decode
+from benchmarks.kept import kept
 from benchmarks.page import CACHE, publish, table
 from benchmarks.routing import EXAMPLES, checked, routed, tools
 from sparserx.model.scores import Score
@@ -31,6 +32,7 @@ CORES = {
 }
 
 
+@kept
 def measure(name):
     make, multipliers, target, target_db = CORES[name]
     design = make()

@@ -6,6 +6,7 @@ import sys
 import time
 from tempfile import TemporaryDirectory
 
+from benchmarks.kept import kept
 from benchmarks.page import publish, table
 
 RUNS = [
@@ -18,6 +19,7 @@ RUNS = [
 ]
 
 
+@kept
 def measure(case: str, outputs: int, target: int) -> dict[str, object]:
     command = [sys.executable, "-m", "sparserx.flow.cli", "design", case, "-o", "design.json"]
     with TemporaryDirectory() as folder:

@@ -3,6 +3,7 @@
 from tempfile import TemporaryDirectory
 
 import sparserx
+from benchmarks.kept import kept
 from benchmarks.page import publish, table
 
 CASES = "sharp", "smooth", "ultrasound"
@@ -24,9 +25,14 @@ def row(design, multipliers):
     }
 
 
+@kept
+def measure(case):
+    design = sparserx.design(case)
+    return [row(design, multipliers) for multipliers in MULTIPLIERS]
+
+
 def main():
-    designs = map(sparserx.design, CASES)
-    rows = [row(design, multipliers) for design in designs for multipliers in MULTIPLIERS]
+    rows = [line for case in CASES for line in measure(case)]
     publish(
         "equality",
         f"""

@@ -1,6 +1,7 @@
 """The host decoder's error against SNR, beside its peers. It takes about ten minutes."""
 
 from benchmarks.blind import blind_design, score, unseen_words
+from benchmarks.kept import kept
 from benchmarks.page import publish, table
 from benchmarks.peers import Whitened, peers
 from sparserx.model.recovery.host import HostDecoder
@@ -8,6 +9,7 @@ from sparserx.model.recovery.host import HostDecoder
 FRAMES = 1000
 
 
+@kept
 def measure(case: str, snr_db: int) -> dict[str, object]:
     design = blind_design(case, f"simulate.snr_db={snr_db}")
     z, truth = unseen_words(design, FRAMES)

@@ -1,6 +1,7 @@
 """How few outputs the host decoder needs. It takes about five minutes."""
 
 from benchmarks.blind import blind_design, score, unseen_words
+from benchmarks.kept import kept
 from benchmarks.page import publish, table
 from sparserx.model.recovery.host import HostDecoder
 
@@ -12,6 +13,7 @@ OUTPUTS = {
 }
 
 
+@kept
 def measure(case: str) -> list[dict[str, object]]:
     """Rows down to the first number of outputs that fails."""
     rows = []

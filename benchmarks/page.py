@@ -4,10 +4,11 @@ import re
 from pathlib import Path
 
 from filelock import FileLock
-from platformdirs import user_cache_path
+
+from sparserx.sim.cache import cache_root
 
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
-CACHE = user_cache_path("sparserx", ensure_exists=True) / "benchmarks"
+CACHE = cache_root() / "benchmarks"
 """Where benchmarks keep builds and checkpoints."""
 TOPICS = (
     *("coded", "coded_others", "coded_speed"),

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.instruments import echo_train, lidar_pulse, ricker, tone_burst
+from benchmarks.kept import kept
 from benchmarks.page import publish, table
 from sparserx.model import link
 from sparserx.model.arrays import join_parts
@@ -87,7 +88,9 @@ def timing(design, frames, times):
     return right.mean(), found.times[right[found.frames]] - times[right].ravel()
 
 
-def _learning_row(name, case):
+@kept
+def _learning_row(name):
+    case = VARIANTS[name]
     told = SignalOptions(pulse_length=len(case.pulse), edges="inside")
     errors, shifts, priors = [], 0, 0
     for seed in SEEDS:
@@ -113,6 +116,7 @@ def _learning_row(name, case):
     }
 
 
+@kept
 def _timing_row(name):
     rng = np.random.default_rng(SEEDS[0])
     training, _, _ = off_grid_frames(name, 100, rng)
@@ -128,7 +132,7 @@ def _timing_row(name):
 
 
 def main():
-    learning = table([_learning_row(name, case) for name, case in VARIANTS.items()])
+    learning = table([_learning_row(name) for name in VARIANTS])
     publish(
         "pulse",
         f"""## Blind pulse learning
