@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any, TypeVar
@@ -13,9 +14,11 @@ from sparserx.model.progress import Progress
 
 Result = TypeVar("Result")
 
+_QUIET_SECONDS = 30
+
 
 def with_progress(function: Callable[..., Result], /, *arguments: Any, **keys: Any) -> Result:
-    """Call a step, with a bar for each task, or each task's name where stderr is no terminal.
+    """Call a step, with a bar for each task, or with lines where stderr is no terminal.
 
     Anything that a library prints meanwhile goes to stderr, so stdout holds only the result.
     """
@@ -25,12 +28,18 @@ def with_progress(function: Callable[..., Result], /, *arguments: Any, **keys: A
 
 @contextmanager
 def _lines() -> Iterator[Progress]:
-    started = set()
+    """Each task's name, and now and then how far a long one has got."""
+    printed: dict[str, float] = {}
 
     def report(task: str, done: int, total: int) -> None:
-        if task not in started:
-            started.add(task)
+        now = time.monotonic()
+        if task not in printed:
             typer.echo(f"{task}...", err=True)
+        elif done < total and now > printed[task] + _QUIET_SECONDS:
+            typer.echo(f"{task}: {done:,} of {total:,}", err=True)
+        else:
+            return
+        printed[task] = now
 
     yield report
 

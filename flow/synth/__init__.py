@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -24,6 +23,7 @@ from sparserx.flow.synth.tools import (
     tool_versions,
     trusted_clock,
 )
+from sparserx.flow.synth.watch import Watch
 from sparserx.model.errors import InputError
 from sparserx.model.progress import Progress, silent
 
@@ -152,6 +152,7 @@ def synth(
         clock_mhz: the clock to meet; by default the board's, or any that the export was given.
         seeds: one place and route for each.
         board: one of `BOARDS`, for which a bitstream of the self-test is written.
+        progress: is called from a thread for each seed.
     """
     pins = choose("board", board, BOARDS) if board else None
     name = target or (pins.target if pins else DEFAULT_TARGET)
@@ -177,12 +178,15 @@ def synth(
     constraints = render(f"clock.{kind}", build=build.manifest, clock_mhz=aim, whole=False)
     if pins:
         constraints += (files("sparserx.constraints") / f"{board}.{kind}").read_text("utf-8")
-    runs: list[Path] = []
-    progress("Placing and routing", 0, len(seeds))
+
+    def place_and_route(seed: int) -> Path:
+        watch = Watch(progress, f", seed {seed}" if len(seeds) > 1 else "")
+        run = route(netlist, device, constraints, seed, pack=bool(pins), watch=watch)
+        watch.finish()
+        return run
+
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        for run in pool.map(partial(route, netlist, device, constraints, pack=bool(pins)), seeds):
-            runs.append(run)
-            progress("Placing and routing", len(runs), len(seeds))
+        runs = list(pool.map(place_and_route, seeds))
     run = next((run for run in runs if not (run / "report.json").exists()), runs[0])
     result = _with_area(result, device, run)
     if result.failure is None:

@@ -2,11 +2,11 @@
 
 import re
 import shutil
-import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from pathlib import Path
+from subprocess import PIPE, STDOUT, Popen
 from typing import Any
 
 from sparserx.flow.synth.targets import Target
@@ -23,12 +23,32 @@ def tool_versions(target: Target) -> dict[str, str]:
     return {name.replace("_", "-"): version(name) for name in packages}
 
 
-def yowasp(package: str, program: str, folder: Path, *arguments: str) -> int:
-    """Run a tool in `folder`, to which its paths must be relative, and keep `<program>.out`."""
+Watcher = Callable[[str], str | None]
+"""Reads a line of a tool's output, and may give a reason to stop the tool."""
+
+
+def yowasp(
+    package: str, program: str, folder: Path, *arguments: str, watch: Watcher = lambda line: None
+) -> int:
+    """Run a tool in `folder`, to which its paths must be relative, and keep `<program>.out`.
+
+    If `watch` stops the tool, its reason ends that file as the tool's own error would.
+    """
     call = f"import sys, {package} as tool; sys.exit(tool.run_{program}(sys.argv[1:]))"
-    with (folder / f"{program}.out").open("w") as log:
-        command = [sys.executable, "-P", "-c", call, *arguments]
-        return subprocess.run(command, cwd=folder, stdout=log, stderr=log).returncode
+    command = [sys.executable, "-P", "-c", call, *arguments]
+    with (
+        (folder / f"{program}.out").open("wb", buffering=0) as log,
+        Popen(command, cwd=folder, stdout=PIPE, stderr=STDOUT) as tool,
+    ):
+        try:
+            for line in tool.stdout or ():
+                log.write(line)
+                if reason := watch(line.decode(errors="replace")):
+                    log.write(f"ERROR: {reason}\n".encode())
+                    return 1
+            return tool.wait()
+        finally:
+            tool.kill()
 
 
 def first_error(log: str) -> str | None:
@@ -57,7 +77,9 @@ def run_yosys(sources: Mapping[str, bytes], script: str) -> Path:
     )
 
 
-def route(netlist: Path, target: Target, constraints: str, seed: int, *, pack: bool) -> Path:
+def route(
+    netlist: Path, target: Target, constraints: str, seed: int, *, pack: bool, watch: Watcher
+) -> Path:
     """The folder with `nextpnr.log`, and `report.json` if the design fitted.
 
     With `pack`, every pin must be constrained, and the folder also has a `bitstream`.
@@ -72,7 +94,7 @@ def route(netlist: Path, target: Target, constraints: str, seed: int, *, pack: b
     def make(folder: Path) -> None:
         shutil.copy(netlist / "netlist.json", folder)
         (folder / "constraints").write_text(constraints, encoding="utf-8")
-        failed = yowasp(package, f"nextpnr_{family.name}", folder, *options)
+        failed = yowasp(package, f"nextpnr_{family.name}", folder, *options, watch=watch)
         log = (folder / f"nextpnr_{family.name}.out").rename(folder / "nextpnr.log")
         if failed and not first_error(log.read_text(encoding="utf-8", errors="replace")):
             raise CheckError(f"nextpnr stopped without a result; see {log}")

@@ -1,12 +1,17 @@
 """Synthesis, on designs small enough to route in seconds."""
 
+from pathlib import Path
+from tempfile import mkdtemp
+
 import pytest
 
 from sparserx.flow.export import verilog
 from sparserx.flow.steps.cosim import cosim
-from sparserx.flow.synth import SynthResult, _with_area, synth
+from sparserx.flow.synth import SynthResult, _with_area, synth, tools, watch
 from sparserx.flow.synth.targets import TARGETS
 from sparserx.flow.synth.tools import trusted_clock
+from sparserx.flow.synth.watch import Watch
+from sparserx.sim.cache import cached
 from tests.untrained import random_design, with_taps
 
 
@@ -69,6 +74,44 @@ def test_a_board_gets_a_bitstream_of_the_self_test(edge_taps, board, preamble):
     result = synth(edge_taps, board=board)
     assert (result.failure, result.dsps) == (None, 2)
     assert preamble in result.bitstream.read_bytes()[:100]
+
+
+def router_log(connections, left):
+    yield f"Info: Routing {connections} arcs."
+    for row, count in enumerate(left, 1):
+        yield f"Info: {1000 * row:10} |    157     805 |  157   805 | {count:9}|  9000.00  9000.00|"
+
+
+def reasons(lines):
+    return list(filter(None, map(Watch(lambda *_: None), lines)))
+
+
+def test_a_slow_route_goes_on_for_as_long_as_it_gains():
+    # It gains one connection in 400,000 tries, and loses thousands in between.
+    left = [900 - row // 400 + 5000 * (row % 400 > 0) for row in range(20_000)]
+    assert reasons(router_log(150_000, left)) == []
+
+
+def test_a_router_or_a_placer_that_goes_round_in_circles_is_stopped():
+    assert "4 of 150,000 connections left" in reasons(router_log(150_000, [4, 9] * 300))[0]
+    assert "placer" in reasons(["Info: overlap: COMB=nan%, FF=41.0%"] * 6000)[0]
+
+
+def test_a_real_run_shows_its_progress_and_can_be_stopped(signs, monkeypatch, tmp_path):
+    seen = {}
+
+    def never_an_old_route(kind, key, make):
+        if kind != "nextpnr":
+            return cached(kind, key, make)
+        make(folder := Path(mkdtemp(dir=tmp_path)))
+        return folder
+
+    monkeypatch.setattr(tools, "cached", never_an_old_route)
+    assert not synth(signs, progress=lambda task, *counts: seen.update({task: counts})).failure
+    assert seen["Placing"] == (100, 100)
+    assert seen["Routing"][0] == seen["Routing"][1] > 1000
+    monkeypatch.setattr(watch, "_PLACER_PATIENCE", 0)
+    assert "the placer was stopped" in synth(signs).failure
 
 
 def test_no_clock_is_quoted_around_an_untimed_multiplier():
