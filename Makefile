@@ -1,7 +1,7 @@
 # Both `make run` and `make test` do their own set-up, in .venv.
 
 PYTHON ?= python3
-SPEC ?= sharp
+SPEC ?= examples/plate.toml
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint requirements.txt
 

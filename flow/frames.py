@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from sparserx.model import plate
 from sparserx.model.arrays import IntArray
 from sparserx.model.dataset import Frames, Provenance, fingerprint
 from sparserx.model.design import Design, Signal
@@ -63,6 +64,8 @@ def _simulated(
 def _held_out(design: Design, provenance: Provenance) -> IntArray:
     from sparserx.flow.io import CaptureOptions, read_capture
 
+    if "simulate" in provenance.spec:
+        return plate.held_out_scan(provenance.spec.get("seed", 0), design.adc.bits)
     fix = "restore it, or name traces to score with `compare --capture`"
     try:
         options = CaptureOptions.model_validate(provenance.spec.get("capture"))

@@ -13,10 +13,9 @@ from pydantic import Field, field_validator, model_validator
 from sparserx.flow.io import CaptureOptions
 from sparserx.flow.io.files import naming
 from sparserx.flow.io.options import locate
-from sparserx.flow.spec.sources import MatrixOptions, SimulateOptions
+from sparserx.flow.spec.sources import CASE_NAMES, MatrixOptions, SimulateOptions
 from sparserx.flow.spec.text import Tables, assign, parse_setting, read_toml
 from sparserx.hdl.options import HardwareOptions
-from sparserx.model.cases import CASES
 from sparserx.model.design.base import Record
 from sparserx.model.design.compression import CompressionOptions
 from sparserx.model.design.core import CoreOptions
@@ -147,21 +146,21 @@ def load_spec(spec: SpecLike = "sharp", overrides: Overrides = ()) -> Spec:
         paths = dict(_settings(spec.model_dump(exclude_unset=True), _PATHS))
         return spec.override(paths).override(overrides)
     path = Path(spec)
-    if str(spec) in CASES:
+    if str(spec) in CASE_NAMES:
         tables: Tables = {"simulate": {"case": str(spec)}}
     elif path.is_file():
         tables = read_toml(path)
         tables = _overridden(tables, dict(_settings(tables, _PATHS)), path.parent.resolve())
     else:
-        nearest = get_close_matches(str(spec), CASES, 1)
-        fix = f"did you mean {nearest[0]}?" if nearest else f"the cases are {', '.join(CASES)}"
+        nearest = get_close_matches(str(spec), CASE_NAMES, 1)
+        fix = f"did you mean {nearest[0]}?" if nearest else f"the cases are {', '.join(CASE_NAMES)}"
         raise InputError(f"{spec} is neither a spec file nor a standard case; {fix}")
     return _checked(_overridden({"name": path.stem} | tables, overrides), str(spec))
 
 
 def spec_files(source: SpecLike, spec: Spec) -> list[Path]:
     """The inputs of a `spec` that was loaded from `source`: its own file, and those it names."""
-    own = [] if isinstance(source, Spec) or source in CASES else [Path(source)]
+    own = [] if isinstance(source, Spec) or source in CASE_NAMES else [Path(source)]
     return [*own, *spec.files]
 
 

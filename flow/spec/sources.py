@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self, get_args
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from sparserx.flow.io import read_array, read_pulse
+from sparserx.flow.io import Capture, read_array, read_pulse
 from sparserx.flow.io.files import naming
+from sparserx.model import plate
 from sparserx.model.arrays import FloatArray
 from sparserx.model.cases import CASES, Case, full_scale, in_codes, noisy
 from sparserx.model.design import Adc, Prior, Signal
@@ -19,6 +20,9 @@ from sparserx.model.errors import InputError
 from sparserx.model.learning.pulse import SignalOptions
 from sparserx.model.separation.mixing import check_matrix
 
+CaseName = Literal["sharp", "smooth", "ultrasound", "radar", "plate"]
+CASE_NAMES = get_args(CaseName)
+
 _PEAK_RATIOS = 0.5, 4
 """Unit sources suit an `input_peak` within these multiples of their own."""
 
@@ -26,7 +30,7 @@ _PEAK_RATIOS = 0.5, 4
 class SimulateOptions(Record):
     """The spec's `[simulate]` section. A key that is left out takes the case's value."""
 
-    case: Literal["sharp", "smooth", "ultrasound", "radar"] = "sharp"
+    case: CaseName = "sharp"
     pulse: Path | None = None
     """Simulate this pulse. It is still learned blindly, unless `signal.pulse` gives it."""
     positions: int | None = Field(default=None, ge=2, le=MAX_SAMPLES)
@@ -35,6 +39,18 @@ class SimulateOptions(Record):
     frames: int = Field(default=100, ge=10, le=10_000)
     """How many the pulse is learned from."""
     sample_rate: float | None = Field(default=None, gt=0)
+
+    @property
+    def is_scan(self) -> bool:
+        """Whether it is treated as a capture: no true echoes, and held-out traces for scoring."""
+        return self.case == "plate"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        fixed = self.model_dump(exclude={"case", "adc_bits", "frames"}, exclude_none=True)
+        if self.is_scan and fixed:
+            raise ValueError(f"the plate case takes only adc_bits and frames, not {min(fixed)}")
+        return self
 
 
 class MatrixOptions(Record):
@@ -72,6 +88,17 @@ def simulated_case(options: SimulateOptions, signal: SignalOptions) -> Case:
         )
     _check_echoes(case.echoes, case.positions)
     return case
+
+
+def simulated_capture(options: SimulateOptions, seed: int) -> Capture:
+    """The plate case, as if it had been read from a file."""
+    adc = Adc(bits=options.adc_bits or plate.ADC_BITS, sample_rate=plate.SAMPLE_RATE)
+    traces = options.frames if "frames" in options.model_fields_set else plate.TRAINING_TRACES
+    train = plate.training_scan(seed, adc.bits, traces)
+    held_out = plate.held_out_scan(seed, adc.bits)
+    offset = np.rint(np.median(train, axis=(0, 1))).astype(np.int64)
+    note = f"{traces} to train on; {len(held_out)} held out, of a second simulated plate"
+    return Capture(adc, offset, train, held_out, {"traces": note})
 
 
 def matrix_signal(options: MatrixOptions, signal: SignalOptions) -> tuple[Signal, Adc]:

@@ -3,9 +3,15 @@
 from dataclasses import replace
 
 from sparserx import __version__
-from sparserx.flow.io import CaptureOptions, read_capture, read_pulse
+from sparserx.flow.io import Capture, read_capture, read_pulse
 from sparserx.flow.spec import Overrides, Spec, SpecLike, load_spec
-from sparserx.flow.spec.sources import MatrixOptions, SimulateOptions, matrix_signal, simulated_case
+from sparserx.flow.spec.sources import (
+    MatrixOptions,
+    SimulateOptions,
+    matrix_signal,
+    simulated_capture,
+    simulated_case,
+)
 from sparserx.model.arrays import FloatArray, join_parts
 from sparserx.model.cases import CASES
 from sparserx.model.dataset import Dataset, Provenance, fingerprint
@@ -40,7 +46,9 @@ def gather(spec: Spec, *, pulse: FloatArray | None = None, progress: Progress = 
     if pulse is None and spec.signal.pulse is not None:
         pulse = read_pulse(spec.signal.pulse)
     if spec.capture is not None:
-        return _from_capture(spec, spec.capture, pulse, progress)
+        return _from_capture(spec, read_capture(spec.capture), pulse, progress)
+    if spec.simulate is not None and spec.simulate.is_scan:
+        return _from_capture(spec, simulated_capture(spec.simulate, spec.seed), pulse, progress)
     return _from_simulation(spec, spec.simulate or SimulateOptions(), pulse, progress)
 
 
@@ -123,7 +131,9 @@ def compression_of(spec: Spec) -> CompressionOptions:
     options = spec.compression
     if spec.matrix is not None:
         return options.replace(error_db=None, method="sparse")
-    if spec.simulate is None or options.has_target or options.method == "coded":
+    if spec.simulate is None or spec.simulate.is_scan:
+        return options
+    if options.has_target or options.method == "coded":
         return options
     if spec.simulate.positions is None and options.outputs is None:
         options = options.replace(outputs=CASES[spec.simulate.case].outputs)
@@ -142,9 +152,8 @@ def _provenance(spec: Spec, data: Dataset, verdict: Verdict | None = None) -> Pr
 
 
 def _from_capture(
-    spec: Spec, source: CaptureOptions, pulse: FloatArray | None, progress: Progress
+    spec: Spec, capture: Capture, pulse: FloatArray | None, progress: Progress
 ) -> Dataset:
-    capture = read_capture(source)
     frames = join_parts(capture.train - capture.offset)
     spec.compression.check(frames.shape[1])
     learned = learn_signal(frames, spec.signal, pulse=pulse, progress=progress)

@@ -93,3 +93,14 @@ def test_a_captures_design_is_scored_on_its_own_held_out_traces(cli, tmp_path):
     moved = capture.rename(tmp_path / "moved.npy")
     assert "--capture" in cli("compare", design, status=2).stderr
     assert cli("compare", design, "--capture", moved, "--frames", 9, "--json").json["frames"] == 9
+
+
+def test_the_plate_is_designed_and_scored_as_a_capture():
+    keys = {"seed": 3, "simulate.frames": 60, "simulate.adc_bits": 8}
+    keys |= {"compression.method": "decimation", "compression.outputs": 160}
+    design = sparserx.design("plate", keys)
+    comparison = sparserx.compare(design, frames=50)
+    assert (design.adc.bits, comparison.source) == (8, "held-out traces")
+    assert comparison["host"].pooled_db < -15
+    with pytest.raises(sparserx.InputError, match="not snr_db"):
+        sparserx.load_spec("plate", {"simulate.snr_db": 20})

@@ -2,7 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.signal import hilbert
 
+from sparserx.model import plate
 from sparserx.model.cases import CASES, digitise
 
 
@@ -22,3 +24,14 @@ def test_the_snr_is_that_of_the_mean_sample(name):
     clean = echoes @ signal.dictionary.T
     snr_db = 20 * np.log10(np.linalg.norm(clean) / np.linalg.norm(frames - clean))
     assert snr_db == pytest.approx(20, abs=0.15)
+
+
+def test_the_plate_has_its_walls_and_a_pulse_that_dulls_with_depth():
+    scan = plate.held_out_scan()[..., 0]
+    assert np.array_equal(scan, plate.held_out_scan()[..., 0])
+    assert not np.array_equal(scan, plate.training_scan(0, plate.ADC_BITS, len(scan))[..., 0])
+    front, back, second = np.split(scan - np.median(scan), [150, 350], axis=1)
+    delays = 150 + abs(hilbert(back)).argmax(axis=1) - abs(hilbert(front)).argmax(axis=1)
+    assert np.median(delays) / plate.SAMPLE_RATE * 5.9e6 / 2 == pytest.approx(15, abs=0.1)
+    spectra = [(abs(np.fft.rfft(echo, 512)) ** 2).mean(axis=0) for echo in (front, back, second)]
+    assert spectra[0].argmax() > spectra[1].argmax() > spectra[2].argmax()
