@@ -29,7 +29,6 @@ from sparserx.model.scores import error_db
 EXAMPLES = Path(__file__).parent.parent / "examples"
 MM_A_SECOND = 6300e3 / 2
 """Of thickness, between two back-wall echoes in this aluminium."""
-TARGETS_DB = {150: -16, 75: -12}
 SEED = 2024
 
 
@@ -105,7 +104,7 @@ def against_fourier(options, settings):
 def _block_rows():
     codes, pulse_echo = block_traces(os.environ["SPARSERX_DATA"])
     turned = rotated(codes, np.random.default_rng(SEED))
-    for outputs, target in TARGETS_DB.items():
+    for outputs in 150, 75:
         design = sparserx.design(EXAMPLES / "ultrasound.toml", {"compression.outputs": outputs})
         truth = full_rate_thickness(codes[pulse_echo], design.adc.sample_rate)
         miss = abs(listed_thickness(design, codes[pulse_echo]) - truth).max()
@@ -114,12 +113,11 @@ def _block_rows():
         rivals = {row["method"]: row["waveform_db"] for row in design.provenance["verdict"]["rows"]}
         yield {
             "Outputs": outputs,
-            "Target, dB": target,
             "Waveform, dB": f"{waveform_db(design, codes):.1f}",
             "Rotated, dB": f"{waveform_db(design, turned):.1f}",
             "Random filter, dB": f"{rivals['random']:.1f}",
             "Decimation, dB": f"{rivals['decimation']:.1f}",
-            "Worst thickness error, mm (target 0.13)": f"{miss:.3f}",
+            "Worst thickness error, mm": f"{miss:.3f}",
             "Missed echoes": f"{scores.missed:.1%}",
             "False echoes": f"{scores.false:.1%}",
             "Timing, samples rms": f"{scores.timing_rms:.2f}",
@@ -142,7 +140,7 @@ def _choice_rows(folder):
                 "Design": verdict.chosen,
                 "Waveform, dB": f"{ours:.1f}",
                 "Fourier bins, dB": f"{fourier:.1f}",
-                "Lead, dB (target -1)": f"{fourier - ours:+.1f}",
+                "Lead, dB": f"{fourier - ours:+.1f}",
             }
 
 
@@ -161,7 +159,7 @@ def main():
     blocks, choices = block_table(), choice_table()
     publish(
         "captures",
-        f"""## Measured captures
+        f"""## Fixed words on measured captures
 
 `python -m benchmarks.captures`. `examples/ultrasound.toml` trains where both elements are even,
 and is scored on the 528 traces where both are odd, with 8-bit outputs and the host decoder. 150

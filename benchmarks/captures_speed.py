@@ -11,11 +11,7 @@ from benchmarks.kept import kept
 from benchmarks.page import publish, table
 from benchmarks.timing import time_command
 
-SIZES = [
-    (2000, 600, "3 minutes"),
-    (20_000, 600, "10 times the above"),
-    (500, 2048, "4 GB"),
-]
+SIZES = [(2000, 600), (20_000, 600), (500, 2048)]
 
 
 def capture(traces, samples, rng):
@@ -29,7 +25,7 @@ def capture(traces, samples, rng):
     return np.concatenate(blocks).astype(np.int8)
 
 
-def _row(folder, traces, samples, target):
+def _row(folder, traces, samples):
     codes = capture(traces, samples, np.random.default_rng(traces))
     np.save(folder / "capture.npy", codes)
     np.save(folder / "later.npy", later := codes[: 600 if samples < 1000 else 40])
@@ -42,7 +38,6 @@ def _row(folder, traces, samples, target):
     decoding, _, _ = time_command("recover", "design.json", "z.npy", "-o", "x.npy", folder=folder)
     return {
         "Capture": f"{traces:,} x {samples:,}",
-        "Target": target,
         "`design`, s": f"{wall:.0f}",
         "Processor, s": f"{processor:.0f}",
         "Peak memory, GB": f"{memory / 1024:.2f}",
@@ -60,7 +55,7 @@ def main():
     rows = [measure(size) for size in SIZES]
     publish(
         "captures_speed",
-        f"""## Design time for captures
+        f"""## Design time for fixed words on captures
 
 `python -m benchmarks.captures_speed`, on {os.cpu_count()} cores. Simulated eight-bit captures with
 echoes between grid points go through the command line, keeping a quarter of the samples. `design`

@@ -131,8 +131,6 @@ def main() -> None:
 `python -m benchmarks.commands_speed`, on {os.cpu_count()} cores. A command's time includes Python's
 start and its files; the call from Python has its modules loaded already. Compiled code is cached,
 as after a first use. Frames are those of `sharp`; the design of 1,000 positions has 200 outputs.
-Targets: `--help` in 0.3 s; `verilog`, `compress` and `recover` start in about a second; a second
-`cosim` does not rebuild.
 
 {table(rows)}
 """,

@@ -67,8 +67,7 @@ def main():
 ## A guaranteed pulse rate
 
 `python -m benchmarks.core_rate`. The core of `sharp` at 47 outputs, designed for 50,000 pulses a
-second with {HARDWARE["multipliers"]} multipliers at {HARDWARE["clock_mhz"]} MHz. The target is
-that rate for any input on an ECP5-25, with 99.5% of frames succeeding.
+second with {HARDWARE["multipliers"]} multipliers at {HARDWARE["clock_mhz"]} MHz.
 
 The design keeps {design.core.most_nonzeros} non-zeros and has {design.core.iterations} iterations.
 Its stated worst case is {export.worst_case_cycles:,} clocks a frame. Routed once on {TARGET}, it

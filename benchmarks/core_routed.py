@@ -69,10 +69,9 @@ Default designs. The clock is the median of three seeds. Cycles are counted unde
 worst case is the sustained bound for frames that take every iteration with no zeros to skip;
 `core.iterations` lowers it.
 
-Targets: `sharp` in 1,000 cycles at 120 MHz. The 32 x 128 Gaussian matrix with 5 non-zeros in
-6.6 us, with 99% of frames at -40 dB; Li, Chow, Peng and Jiang's OMP hardware (IEEE TVLSI, 2021) is
-reported at 13.2 us for that size, on another FPGA. The 3 x 5 mixture at 10 million vectors a
-second.
+The 32 x 128 matrix is Gaussian, with 5 non-zeros. Li, Chow, Peng and Jiang's OMP hardware (IEEE
+TVLSI, 2021) is reported at 13.2 us for that size, on another FPGA. The 3 x 5 mixture is
+`examples/separation.toml`.
 
 {table(list(areas))}
 

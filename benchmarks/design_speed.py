@@ -10,17 +10,17 @@ from benchmarks.kept import kept
 from benchmarks.page import publish, table
 
 RUNS = [
-    ("sharp", 47, 60),
-    ("smooth", 47, 60),
-    ("ultrasound", 47, 60),
-    ("radar", 64, 60),
-    ("sharp", 23, 300),
-    ("smooth", 23, 300),
+    ("sharp", 47),
+    ("smooth", 47),
+    ("ultrasound", 47),
+    ("radar", 64),
+    ("sharp", 23),
+    ("smooth", 23),
 ]
 
 
 @kept
-def measure(case: str, outputs: int, target: int) -> dict[str, object]:
+def measure(case: str, outputs: int) -> dict[str, object]:
     command = [sys.executable, "-m", "sparserx.flow.cli", "design", case, "-o", "design.json"]
     with TemporaryDirectory() as folder:
         start, before = time.perf_counter(), os.times()
@@ -37,7 +37,6 @@ def measure(case: str, outputs: int, target: int) -> dict[str, object]:
         "Outputs": outputs,
         "Seconds": f"{seconds:.0f}",
         "Processor seconds": f"{used:.0f}",
-        "Target": target,
     }
 
 

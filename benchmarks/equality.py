@@ -40,7 +40,7 @@ def main():
 
 `python -m benchmarks.equality`. Whole receivers under Verilator, on unseen frames plus hard ones
 (extreme words, stalls, bad lengths and resets). Every word and flag is compared with one model that
-knows nothing of multipliers, so the three builds of a case give the same bits. Target: no mismatch.
+knows nothing of multipliers, so the three builds of a case give the same bits.
 
 {table(rows)}
 """,

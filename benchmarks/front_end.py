@@ -62,9 +62,8 @@ takes no stalls and checks no lengths.
 
 {table(list(rows))}
 
-With one-bit taps the targets are 2,800 LUTs, 250 MHz and 3 times the FIR's frames per second per
-LUT; the ratio is {worth[0] / worth[1]:.2f}. With 16-bit taps the target is 47 multipliers at
-125 MHz.
+With one-bit taps, the ratio of our frames a second per LUT to the FIR's is
+{worth[0] / worth[1]:.2f}.
 """,
     )
 

@@ -18,7 +18,7 @@ from sparserx.model.design import Design
 from sparserx.model.recovery.host import HostDecoder
 from sparserx.model.scores import Score
 
-TARGETS = {"sharp": 20, "smooth": 5, "ultrasound": 5}
+CASES = "sharp", "smooth", "ultrasound"
 LARGE = "simulate.positions=1000", "signal.echoes=30", "compression.outputs=240"
 SECONDS = 0.3
 """Each decoder gets more and more frames until it takes this long."""
@@ -54,7 +54,6 @@ def beside_peers(case: str, design: Design) -> dict[str, object]:
         "Its frames/s": "",
         "Lead": "",
         "Lead over any peer": f"{speed / max(rate for rate, _ in rivals.values()):.0f}x",
-        "Target": f"{TARGETS[case]}x",
     }
     if accurate:
         best = max(accurate, key=accurate.get)
@@ -84,11 +83,11 @@ def through_command_line(case: str, design: Design, frames: int) -> dict[str, ob
 
 
 def main() -> None:
-    small = {case: blind_design(case, core=False) for case in TARGETS}
-    large = {case: blind_design(case, *LARGE, core=False) for case in TARGETS}
+    small = {case: blind_design(case, core=False) for case in CASES}
+    large = {case: blind_design(case, *LARGE, core=False) for case in CASES}
     with threadpool_limits(1):
         rows = [beside_peers(*item) for item in [*small.items(), *large.items()]]
-    runs = [("sharp", 100), *((case, 1_000_000) for case in TARGETS)]
+    runs = [("sharp", 100), *((case, 1_000_000) for case in CASES)]
     commands = [through_command_line(case, small[case], frames) for case, frames in runs]
     publish(
         "host_speed",

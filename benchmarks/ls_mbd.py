@@ -1,20 +1,16 @@
 """LS-MBD and its baselines beside our design. It resumes from its checkpoints in the cache."""
 
-import json
 from dataclasses import replace
 
 from benchmarks.page import CACHE, publish, table
-from sparserx.flow.io.files import write_text
 from sparserx.flow.reproduce.ls_mbd import QUICK, Budget, run_budgets
 from sparserx.flow.reproduce.ls_mbd.results import scores
 from sparserx.flow.reproduce.ls_mbd.study import WARM_START, Study
 from sparserx.flow.reproduce.results import select
 from sparserx.model.lsmbd.baselines import toeplitz_gaussian
 from sparserx.model.lsmbd.settings import filter_training
-from sparserx.model.scores import SUCCESS_DB
 
 FOLDER = CACHE / "ls-mbd"
-FIGURES = FOLDER / "benchmark.json"
 SEED, QUICK_SEEDS = 1, (1,)
 
 _BASE = Budget(lista_epochs=10, pulse_epochs=QUICK["smooth"].pulse_epochs, our_outputs=(47, 23))
@@ -25,12 +21,6 @@ LONG = {
     "smooth": replace(_BASE, training=filter_training(4), validation_sets=3),
 }
 LONGEST = replace(_BASE, outputs=(WARM_START,), training=filter_training(30), validation_sets=10)
-
-
-def fewest_outputs(results, method):
-    """The fewest of the sizes tried at which a method meets the paper's -50 dB."""
-    rows = select(results, method=method)
-    return min((row["outputs"] for row in rows if row["error_db"] <= SUCCESS_DB), default=None)
 
 
 def lead(label, budget, seed):
@@ -59,9 +49,7 @@ def measure():
     reproduction.save(FOLDER)
     runs = [("`--quick`", QUICK["smooth"], seed) for seed in QUICK_SEEDS]
     runs.append(("longer", LONGEST, SEED))
-    figures = reproduction.summary() | {"leads": [lead(*run) for run in runs]}
-    write_text(FIGURES, json.dumps(figures))
-    return figures
+    return reproduction.summary() | {"leads": [lead(*run) for run in runs]}
 
 
 def error_table(results, pulse):
@@ -100,12 +88,12 @@ decoder on the same frames, through a 16-bit ADC, taps and outputs. Every pulse 
 
 {error_table(figures["results"], "sharp")}
 
-The paper's claims. Leads are the least and the most over its eight sizes, and the target for stage
-one is a pulse error under 1e-3.
+The paper's claims. Leads are the least and the most over its eight sizes, and stage one holds if
+its pulse error is under 1e-3.
 
 {claim_table(figures["claims"])}
 
-Training budgets on `smooth` at 47 outputs. The target for `--quick` is a lead of 10 dB. Settings
+Training budgets on `smooth` at 47 outputs. Settings
 were chosen on other seeds, and all runs have our short-run optimiser settings.
 
 {table(figures["leads"])}

@@ -1,111 +1,75 @@
-"""The paper's method beside ours: fewest outputs, design time and decode time.
+"""The paper's method beside ours, each timed for the very training that it is scored on."""
 
-It reads the trained filters and the errors that `benchmarks.ls_mbd` leaves in the cache.
-"""
-
-import json
-import sys
 import time
-from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from timeit import repeat
 
-import numpy as np
-import torch
+from threadpoolctl import threadpool_limits
 
-from benchmarks.ls_mbd import FIGURES, FOLDER, LONG, SEED, fewest_outputs
+from benchmarks.kept import kept
+from benchmarks.ls_mbd import SEED
 from benchmarks.page import publish, table
-from sparserx.flow.reproduce.ls_mbd.results import OURS
+from sparserx.flow.reproduce.ls_mbd import QUICK
+from sparserx.flow.reproduce.ls_mbd.results import scores
 from sparserx.flow.reproduce.ls_mbd.study import WARM_START, Study
-from sparserx.flow.reproduce.results import select
-from sparserx.flow.steps.design import design
-from sparserx.model.lsmbd.compression import learn_filters
-from sparserx.model.lsmbd.encoder import Encoder
-from sparserx.model.lsmbd.examples import SET
-from sparserx.model.lsmbd.settings import FILTER_TRAINING, FILTER_UNFOLDING
-from sparserx.model.lsmbd.training import Job
 from sparserx.model.recovery.host import HostDecoder
 
-PAPER_STEPS = FILTER_TRAINING.epochs * FILTER_TRAINING.frames // FILTER_TRAINING.batch
-TIMED_STEPS = 20
+PULSE = "smooth"
+BUDGET = QUICK[PULSE]
 
 
-def best_seconds(call, tries):
-    return min(repeat(call, number=1, repeat=tries))
+def timed(call):
+    start = time.process_time()
+    return call(), time.process_time() - start
 
 
-def plain_batch_seconds(receiver, frames):
-    """One batch through all 15,000 layers as torch operations, as the paper runs them."""
-    compression = receiver.compressions[0]
-    matrix, z = (
-        torch.tensor(values[np.newaxis], dtype=torch.float32)
-        for values in (compression @ receiver.dictionary, frames[:SET] @ compression.T)
-    )
-    encoder = Encoder([replace(receiver.unfolding, traced=receiver.unfolding.iterations)], z)
-    return best_seconds(lambda: encoder(matrix, z), 2)
+def row(method, echoes, design_seconds, decode, tries):
+    score = scores(echoes, decode())
+    seconds = min(repeat(decode, timer=time.process_time, number=1, repeat=tries))
+    return {
+        "Method": method,
+        "Error, dB": score["error_db"],
+        "Pooled, dB": score["pooled_db"],
+        "Frames at -50 dB": f"{score['frames_passed']:.1%}",
+        "Design, s": f"{design_seconds:.0f}",
+        "Decode, us a frame": f"{1e6 * seconds / len(echoes):,.1f}",
+    }
 
 
-def step_seconds(study):
-    """One training step of stage two."""
-    moments = []
-    learn_filters(
-        [study.filters[WARM_START].filter],
-        [FILTER_UNFOLDING],
-        study.examples,
-        study.validation,
-        training=replace(FILTER_TRAINING, frames=TIMED_STEPS * FILTER_TRAINING.batch, epochs=1),
-        job=Job(progress=lambda *_: moments.append(time.perf_counter())),
-    )
-    return float(np.median(np.diff(moments)))
-
-
-def rows(pulse, results):
-    study = Study(pulse, LONG[pulse], FOLDER, SEED)
-    frames, receiver = study.test[0], study.learned(WARM_START)
-    start = time.perf_counter()
-    ours = design(pulse, {"seed": SEED})
-    our_design = time.perf_counter() - start
-    decoder, words = HostDecoder(ours.problem), study.our_words(ours)
-    our_decode = best_seconds(lambda: decoder.decode(words), 20) / len(frames)
-    plain, step = plain_batch_seconds(receiver, frames), step_seconds(study)
-    fast = best_seconds(lambda: receiver.recover(frames), 2) / len(frames)
-    methods = [
-        ("LS-MBD, plain torch", "LS-MBD", plain * PAPER_STEPS, plain / SET),
-        ("LS-MBD, compiled loop", "LS-MBD", step * PAPER_STEPS, fast),
-        (OURS, OURS, our_design, our_decode),
-    ]
-    return [
-        {
-            "Pulse": f"`{pulse}`",
-            "Method": label,
-            "Fewest outputs": fewest_outputs(results, method) or "none",
-            "Design, s": f"{designing:,.0f}" + " (extrapolated)" * (method != OURS),
-            "Times ours": f"{designing / our_design:,.0f}",
-            "Decode, us a frame": f"{decoding * 1e6:,.1f}",
-            "Times ours ": f"{decoding / our_decode:,.0f}",
-        }
-        for label, method, designing, decoding in methods
-    ]
+@kept
+def measure():
+    """The rows, and the seconds of LS-MBD's three steps. A new folder has no checkpoints."""
+    with TemporaryDirectory() as folder, threadpool_limits(1):
+        study = Study(PULSE, BUDGET, Path(folder), SEED)
+        frames, echoes = study.test
+        steps = [timed(lambda: study.pulse)[1], timed(lambda: study.filters)[1]]
+        receiver, tuning = timed(lambda: study.learned(WARM_START))
+        ours, seconds = timed(lambda: study.our_design(WARM_START))
+        decoder, words = HostDecoder(ours.problem, threads=1), study.our_words(ours)
+        return [
+            row("LS-MBD", echoes, sum(steps) + tuning, lambda: receiver.recover(frames), 1),
+            row("sparserx", echoes, seconds, lambda: decoder.decode(words), 20),
+        ], [*steps, tuning]
 
 
 def main():
-    if not FIGURES.exists():
-        sys.exit("Run `python -m benchmarks.ls_mbd` first: it trains the filters that this times.")
-    results = json.loads(FIGURES.read_text(encoding="utf-8"))["results"]
-    lines = [row for pulse in LONG for row in rows(pulse, select(results, pulse=pulse))]
+    rows, (pulse, training, tuning) = measure()
     publish(
         "ls_mbd_speed",
         f"""
 ## The paper's method beside ours
 
-`python -m benchmarks.ls_mbd_speed`, on {torch.get_num_threads()} CPU cores. The target is 100 times
-on both times. The fewest outputs that reach -50 dB come from the tables of LS-MBD and its
-baselines, which try the paper's method down to 40 and ours down to 23. Times are at 47 outputs, on
-the same frames. Our design time is measured, and covers the pulse, the filter and the core. The
-paper's is one measured step multiplied by its {PAPER_STEPS:,}, without stage one or the search over
-lambda and c; for plain torch the step is only the forward pass. The compiled loop that sparserx
-uses for the same layers is several times faster than plain torch.
+`python -m benchmarks.ls_mbd_speed`. Processor time on one core, for `{PULSE}` at {WARM_START}
+outputs, with both scored on the same {BUDGET.test_sets} sets of 100 frames. LS-MBD gets
+{BUDGET.training.epochs} epochs with our short-run optimiser settings, which is enough for the -50
+dB that its paper claims after 1,000. It runs in our compiled loop, which is faster than plain
+torch.
 
-{table(lines)}
+{table(rows)}
+
+LS-MBD's design time is {pulse:.0f} s for the pulse, {training:.0f} s for the filter and
+{tuning:.0f} s to choose lambda and c. Ours covers the pulse, the filter and the core's schedule.
 """,
     )
 

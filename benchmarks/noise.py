@@ -46,8 +46,6 @@ matrix and frames. Each is tried with the noise whitened and with the rows made 
 and OMP both with the true number of echoes and stopping at the noise. The last column is least
 squares on the true positions, which no decoder knows.
 
-Target: never behind the best peer.
-
 {table(rows)}
 """,
     )

@@ -52,7 +52,8 @@ and taps and outputs have 16 bits. A design succeeds when 99.5% of {FRAMES:,} un
 each reach -50 dB. One missed frame is enough to raise the pooled error to about -35 dB. A few
 dozen skew the one scale that is fitted to the whole set, and then no frame reaches -50 dB.
 
-Target: `sharp` and `smooth` succeed at 23 outputs. The LS-MBD paper reports 47, in floating point.
+The LS-MBD paper reports 47 outputs, in floating point. Decoding slows sharply below three outputs
+an echo, to milliseconds a frame.
 
 {table(rows)}
 """,

@@ -13,7 +13,7 @@ def main():
         f"""
 ## The measured ultrasound's receiver on an ECP5-85
 
-`python -m benchmarks.receiver_ultrasound`, on `examples/ultrasound.toml`. The target is 100 MHz.
+`python -m benchmarks.receiver_ultrasound`, on `examples/ultrasound.toml`.
 The front end is folded to keep just ahead of the core, and stores a frame at a sample a clock.
 {receiver(sparserx.design(spec), "ecp5-85k-6", 50, spec.hardware)}
 """,

@@ -19,8 +19,8 @@ def main():
         f"""
 ## A receiver on an iCE40 UP5K
 
-`python -m benchmarks.receiver_up5k`, on `examples/up5k.toml`. The target is a `sharp` receiver with
-one-bit taps that fits and succeeds. It keeps {design.outputs} outputs, and its one lane reads `Q`
+`python -m benchmarks.receiver_up5k`, on `examples/up5k.toml`. This is a `sharp` receiver with
+one-bit taps. It keeps {design.outputs} outputs, and its one lane reads `Q`
 and `Q'` from the same RAM.
 {receiver(design, "ice40-up5k", 100, spec.hardware, seeds=[1])}
 

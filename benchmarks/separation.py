@@ -85,14 +85,14 @@ def main():
 `python -m benchmarks.separation`. Both use `separate` with its defaults.
 
 Three CMU ARCTIC clips (`aew_a0001`, `aew_a0002`, `axb_a0004`) at equal power, from 15, 45 and 75
-degrees, in a 16-bit stereo WAV. The figures are mean SIR. Targets: directions within 1 degree, and
-1 dB above textbook SL0. The method's constants were tuned on other triples and directions, but
+degrees, in a 16-bit stereo WAV. The figures are mean SIR.
+The method's constants were tuned on other triples and directions, but
 these clips were among them. Clips 1 and 2 are one speaker, which is hardest with them either side.
 
 {table(voices)}
 
 The five radar signals on three antennas, over {len(RADAR_SEEDS)} Gaussian matrices (seeds from
-{RADAR_SEEDS[0]}). Target: 0.99 at 30 dB, with the matrix given.
+{RADAR_SEEDS[0]}).
 
 {table(pulses)}
 """,

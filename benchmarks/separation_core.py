@@ -35,8 +35,7 @@ samples each. `core` is bit-true, from `design` with its defaults. `host` estima
 the sparsity, and `mmse` knows them. `sl0` stops at the paper's sigma of 0.001, and `sl0-tuned`
 at the best for each scene of 0.01, 2, 3 and 4 times the noise. `ubssann` is its best reading.
 
-Targets: `host` within 0.005 of `mmse`; `core` above the paper's four methods, closing 60% of the
-gap from `sl0-tuned` to `mmse`.
+*Gap closed* is how far `core` gets from `sl0-tuned` towards `mmse`.
 
 {table([summary(rows, *point) for point in points])}
 """,

@@ -67,7 +67,7 @@ def main():
         f"""## Speed of separation
 
 `python -m benchmarks.separation_speed`. Three voices in 16 kHz stereo, separated blindly through
-the command line. Target: ten minutes in under a minute, in bounded memory.
+the command line.
 
 {table(commands)}
 

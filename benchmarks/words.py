@@ -45,7 +45,7 @@ def main() -> None:
 `python -m benchmarks.words`. `sparserx sweep sharp --error-db {ERROR_DB}` beside the uniform 18-bit
 design that it starts from, with the same stopping target. The bit-true core is scored on 2,000
 frames of seed {TEST_SEED}, which the search did not use. Each whole receiver is routed once on
-`{TARGET}` with the default options. The target is two thirds of the table and tap bits;
+`{TARGET}` with the default options. Of the uniform design's table and tap bits,
 the searched design has {found.stored_bits / found.start_stored_bits:.0%}.
 
 {table(rows)}

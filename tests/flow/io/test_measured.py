@@ -46,7 +46,7 @@ def eighth(quarter):
 @pytest.mark.parametrize("share", ["quarter", "eighth"])
 def test_ultrasound_waveform_also_when_rotated(share, block, request):
     design, codes = request.getfixturevalue(share), block[0][::2]
-    target = captures.TARGETS_DB[design.outputs]
+    target = {150: -16, 75: -12}[design.outputs]
     assert design.bits_per_frame == 600 * 8 // {"quarter": 4, "eighth": 8}[share]
     assert captures.waveform_db(design, codes) <= target
     assert captures.waveform_db(design, rotated(codes, np.random.default_rng(0))) <= target

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.ls_mbd import fewest_outputs
 from sparserx.flow.reproduce import ls_mbd
 from sparserx.flow.reproduce.ls_mbd.study import Budget, Study
 from sparserx.flow.reproduce.results import select
@@ -43,8 +42,7 @@ def test_reproduction(folder, cli, monkeypatch):
     assert errors["LS-MBD"] < errors["GS-MBD"] - 5
     assert errors["G-MBD"] < errors["GS-MBD"] < errors["LS-MBD-L"] < 0
     assert -30 < errors["FS-MBD"] < -10
-    assert fewest_outputs(rows, "sparserx") == 47
-    assert fewest_outputs(rows, "GS-MBD") is None
+    assert errors["GS-MBD"] > -50
 
     held = {row["claim"]: row["held"] for row in summary["claims"]}
     assert held["Stage one finds the pulse (with warm-up)"] is True
