@@ -41,7 +41,7 @@ def scans(
         axis.set(title=name + ", with listed echoes" * (name in listed), xlabel="trace")
         if found := listed.get(name):
             found = found.where(found.frames % (len(found.frames) // _DOTS + 1) == 0)
-            axis.plot(found.frames, first + found.times, ".", color=_REBUILT, ms=1.5, mew=0)
+            axis.plot(found.frames, first + found.times, ".", color=_REBUILT, ms=2.2, mew=0)
     axes[0].set(ylabel="sample", xlim=extent[:2], ylim=extent[2:])
     top.colorbar(image, ax=axes, label="dB above the noise")
     picks = _close_ups(next(iter(listed.values())))

@@ -55,6 +55,8 @@ class Export:
     note: str | None
     """Says so if the build is unlikely to fit the default part."""
     options: HardwareOptions = field(repr=False)
+    shortest_interval: int = field(repr=False)
+    """The clocks between pulses that are safe for any input, with any wait for a gate."""
 
 
 def typical_cycles(plan: "Plan") -> float:
@@ -131,6 +133,7 @@ def verilog(
         area.ram_bits,
         note,
         options,
+        manifest.shortest_interval,
     )
 
 

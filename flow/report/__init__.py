@@ -25,6 +25,8 @@ if TYPE_CHECKING:  # These load Amaranth and cocotb, which a report of `compare`
 
 __all__ = ["page_text", "report", "report_text"]
 
+_SHARES = {"missed", "false", "amplitude_rms", "strongest_within_one", "success_share"}
+
 
 def report(
     comparison: Comparison,
@@ -53,11 +55,15 @@ def report_text(
     """The report's HTML. It names other files from `folder`, where it is to be saved."""
     design = comparison.design
     verdict, is_coded = Provenance.of(design).verdict, design.kind == "coded"
+    keys = Provenance.of(design).spec.get("hardware", {})
+    options = export.options if export else HardwareOptions(**keys)
     facts = {
         "design": summarise(design),
         "comparison": comparison,
         "export": export,
-        "rates": _rates(comparison, export),
+        "clock_mhz": options.clock_mhz or DEFAULT_CLOCK_MHZ,
+        "shortest_interval": export and export.shortest_interval,
+        "rates": _rates(comparison, options) if export or options.pulse_rate else None,
         "cosim": cosim,
         "synth": synth,
         "cosim_failure": cosim and cosim.failure,
@@ -77,18 +83,15 @@ def report_text(
     )
 
 
-def _rates(comparison: Comparison, export: "Export | None") -> dict[str, Any] | None:
+def _rates(comparison: Comparison, options: HardwareOptions) -> dict[str, Any] | None:
     """Success against the guaranteed rate, for the build or else for the spec's pulse rate."""
     design, trial = comparison.design, comparison.sample.trial
-    keys = Provenance.of(design).spec.get("hardware", {})
-    if design.core is None or not (export or keys.get("pulse_rate")):
+    if design.core is None:
         return None
     from sparserx.flow.steps.pulse_rate import rate_scores
     from sparserx.hdl.plan import Plan
 
-    options = export.options if export else HardwareOptions(**keys)
     return {
-        "clock_mhz": options.clock_mhz or DEFAULT_CLOCK_MHZ,
         "frames": len(trial.frames.codes),
         "rows": rate_scores(trial, Plan(design, options)),
     }
@@ -100,6 +103,15 @@ def _inline(figure: Figure) -> str:
     return f"data:image/png;base64,{b64encode(picture.getvalue()).decode()}"
 
 
+def _cell(row: dict[str, Any], key: str) -> str:
+    value = row.get(key)
+    if isinstance(value, float) and key in _SHARES:
+        return f"{value:.2%}"
+    # A dotted key is a spec's, whose value stays as it was typed.
+    is_level = isinstance(value, float) and "_db" in key and "." not in key
+    return f"{value:.1f}" if is_level else readable(value)
+
+
 def page_text(template: str, **fields: Any) -> str:
     """Fill a template. Text is escaped and pictures are inlined, so it needs no other file."""
     pages = Environment(
@@ -109,4 +121,5 @@ def page_text(template: str, **fields: Any) -> str:
         lstrip_blocks=True,
     )
     pages.filters |= {"columns": columns, "inline": _inline, "label": label, "readable": readable}
+    pages.filters |= {"cell": _cell, "counted": "{:,.0f}".format}
     return pages.get_template(template).render(version=__version__, **fields)

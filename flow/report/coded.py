@@ -1,11 +1,12 @@
 """The report's pictures of a `coded` design: its filter bank, and its frames' codes."""
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sparserx.flow.report.plots import COLOURS, frame_errors, frequencies, level_db, panels
 from sparserx.flow.steps.compare import Comparison
-from sparserx.model.arrays import split_parts
+from sparserx.model.arrays import FloatArray, split_parts
 from sparserx.model.design import Design
 
 _SPECTRUM_POINTS = 512
@@ -41,10 +42,10 @@ def bank(design: Design) -> Figure:
 
 
 def codes(comparison: Comparison) -> Figure:
-    """The lengths of the frames' codes, each frame's step, and its error against its length."""
+    """The lengths of the frames' codes, their steps under a budget, and error against length."""
     trial = comparison.sample.trial
     codec, bits = trial.design.require_codec(), trial.wire_bits()
-    figure, (left, middle, right) = panels(1, 3)
+    figure, (left, *middle, right) = panels(1, 3 if codec.coder.most_bytes else 2)
     width = 8 * max(int(np.ptp(bits)) // 320, 1)
     left.hist(bits, range(bits.min() - 4, bits.max() + width, width), color=COLOURS["host"])
     left.axvline(bits.mean(), color=COLOURS["truth"], label=f"mean, {bits.mean():.0f}")
@@ -53,14 +54,18 @@ def codes(comparison: Comparison) -> Figure:
     left.set(title="Lengths of the codes", xlabel="bits", ylabel="frames")
     left.legend(fontsize="small")
 
-    used = codec.steps(trial.sent.values)
-    middle.plot(used, ".", color=COLOURS["host"], markersize=3)
-    silenced = int(np.isinf(used).sum())
-    title = f"Each frame's step ({silenced} sent as silence)" if silenced else "Each frame's step"
-    middle.set(title=title, xlabel="frame", ylabel="ADC codes")
-    middle.set_ylim(0, 1.15 * used[np.isfinite(used)].max(initial=0.1))
+    for axis in middle:
+        _steps(axis, codec.steps(trial.sent.values))
 
     errors = frame_errors(trial.pair(comparison.sample.decoded["host"]))
     right.plot(bits, errors, ".", color=COLOURS["host"], markersize=3, alpha=0.6)
     right.set(title="Error against length", xlabel="bits", ylabel="error, dB")
     return figure
+
+
+def _steps(axis: Axes, used: FloatArray) -> None:
+    axis.plot(used, ".", color=COLOURS["host"], markersize=3)
+    silenced = int(np.isinf(used).sum())
+    title = f"Each frame's step ({silenced} sent as silence)" if silenced else "Each frame's step"
+    axis.set(title=title, xlabel="frame", ylabel="ADC codes")
+    axis.set_ylim(0, 1.15 * used[np.isfinite(used)].max(initial=0.1))

@@ -103,7 +103,8 @@ def verdict(found: Verdict) -> Figure:
         axis.plot(bits, errors_db, style, color=colour, label=curve.method, ms=5, linewidth=1.4)
     if own := found.design:
         axis.plot(own.bits, own.waveform_db, "k*", ms=16, fillstyle="none", label="this design")
-        shown = [p for c in curves for p in c.points if own.bits / 8 <= p.bits <= 8 * own.bits]
+        fewest = min(own.bits / 3, *(c.bits_for(own.waveform_db) or own.bits for c in curves)) / 1.5
+        shown = [p for c in curves for p in c.points if fewest <= p.bits <= 5 * own.bits]
         bits, errors_db = np.transpose([(p.bits, p.waveform_db) for p in [own, *shown]])
         axis.set_xlim(bits.min() / 1.1, bits.max() * 1.1)
         axis.set_ylim(errors_db.min() - 2, errors_db.max() + 2)
@@ -144,12 +145,16 @@ def echoes(comparison: Comparison) -> Figure:
         left.plot(trace.real, color=COLOURS["truth"], linewidth=1.6, label="full rate")
         left.set(title=f"{kind} frame: {names[0]} error {by_frame[frame]:.1f} dB")
         left.set(xlabel="sample", ylabel="codes" if trial.design.signal.parts == 1 else "I, codes")
+        if trial.design.kind == "matrix":
+            left.lines[0].set(marker="o", linestyle="none", label="input")
+            left.set(xlabel="measurement")
+            left.locator_params("x", integer=True)
         if trial.frames.echoes is None:
             left.plot(
                 pairs[names[0]][1][frame].real, color=COLOURS[names[0]], lw=0.8, label=names[0]
             )
             found = {name: comparison.sample.decoded[name].echoes[frame] for name in names}
-            if trial.design.kind == "coded":
+            if names == ["host"]:
                 _loss(right, (trace - pairs["host"][1][frame]).real, left)
             else:
                 _stems(right, None, found)
