@@ -34,7 +34,7 @@ def main(capture, listed, rebuilt, picture):
     trace, profile = figure.subplots(1, 2, width_ratios=[5, 2])
     shown, times = frames[8], 1e6 * scan["time"][FIRST_SAMPLE:]
     trace.plot(times, 128 * scan["time_data"][FIRST_SAMPLE:, shown], "0.7", label="full rate")
-    trace.plot(times, np.load(rebuilt)[shown], linewidth=0.7, label="from a quarter of the bits")
+    trace.plot(times, np.load(rebuilt)[shown], linewidth=0.7, label="rebuilt")
     marks = 1e6 * echoes["time"][echoes["frame"] == shown]
     trace.plot(marks, np.full(len(marks), -90), "r|", label="listed echoes")
     trace.set(xlabel="microseconds", ylabel="ADC codes")

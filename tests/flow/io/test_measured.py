@@ -60,7 +60,7 @@ def test_ultrasound_thickness_on_every_pulse_echo_trace(quarter, block):
     assert abs(captures.listed_thickness(quarter, codes) - truth).max() <= 0.13
 
 
-def test_the_tutorial_ends_at_the_thickness_that_it_prints(cli, design_file, data_folder, tmp_path):
+def test_the_tutorials_script_prints_its_thickness(cli, design_file, data_folder, tmp_path):
     capture, design = (
         data_folder / "ultrasound/contact_notch_aluminium.mat",
         design_file(ULTRASOUND),
