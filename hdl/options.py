@@ -5,12 +5,13 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
+from sparserx.model.design import Design
 from sparserx.model.design.base import Record
 from sparserx.model.design.faults import explained
 from sparserx.model.errors import InputError
 from sparserx.model.link.packets import DEFAULT_BYTES, MOST_BYTES
 
-__all__ = ["Block", "HardwareOptions", "module_name"]
+__all__ = ["Block", "HardwareOptions", "block_of", "module_name"]
 
 Block = Literal["receiver", "front-end", "core"]
 DEFAULT_CLOCK_MHZ = 100.0
@@ -68,7 +69,7 @@ class HardwareOptions(Record):
     """
 
     block: Block | None = None
-    """By default, everything that the design has."""
+    """By default, everything that the design has, but for a coded design its front end."""
     name: str | None = None
     """The top module. By default, the design's name."""
     multipliers: int | None = Field(default=None, ge=0, le=100_000)
@@ -173,3 +174,11 @@ class HardwareOptions(Record):
                 "raise --clock-mhz"
             )
         return clocks
+
+
+def block_of(design: Design, options: HardwareOptions) -> Block:
+    """The one that was asked for, or the default. Sparse output asks for a core."""
+    if design.kind == "matrix":
+        return options.block or "core"
+    lists = design.core and (design.kind != "coded" or options.sparse_output)
+    return options.block or ("receiver" if lists else "front-end")

@@ -6,7 +6,7 @@ from math import ceil
 from zlib import crc32
 
 from sparserx.hdl.block import BlockPlan
-from sparserx.hdl.coded import CodedPlan
+from sparserx.hdl.coded import CodedPlan, RowPlan
 from sparserx.hdl.core import CorePlan
 from sparserx.hdl.framing import Framer, RangeGate
 from sparserx.hdl.front_end import FrontEndPlan, FrontEndShape
@@ -18,6 +18,7 @@ from sparserx.hdl.options import (
     PART_MULTIPLIERS,
     Block,
     HardwareOptions,
+    block_of,
     module_name,
 )
 from sparserx.hdl.ports import RegisterMap, Widths
@@ -36,13 +37,13 @@ _WORDS: Chains = {
 CHAINS: dict[Kind, Chains] = {
     "sparse": _WORDS,
     "decimation": _WORDS,
-    "coded": {"front-end": [CodedPlan]},
+    "coded": {"front-end": [CodedPlan], "receiver": [RowPlan, CorePlan], "core": [CorePlan]},
     "matrix": _WORDS,
 }
-"""Each kind's blocks for each `--block`. The default is the first whose parts the design has."""
+"""Each kind's blocks for each `--block`."""
 _LACKS = {
     "matrix": "a [matrix] design has no front end",
-    "coded": "a coded design has no core, as the host rebuilds its waveforms",
+    "coded": "this coded design has no core, as compression.bits gives each frame its own step",
 }
 """Why a design of this kind has only one block."""
 _NO_CORE = (
@@ -70,7 +71,7 @@ class Plan:
     def __init__(self, design: Design, options: HardwareOptions) -> None:
         chains = CHAINS[design.kind]
         possible = [name for name in chains if all(kind.is_in(design) for kind in chains[name])]
-        self.block = block = options.block or possible[0]
+        self.block = block = block_of(design, options)
         if block not in possible:
             raise InputError(f"{_LACKS.get(design.kind, _NO_CORE)}; use --block {possible[0]}")
         if options.trigger and gate_start(design) >> SKIP_BITS:
@@ -78,6 +79,11 @@ class Plan:
         self.name = options.name or module_name(design.name)
         self.design, self.options = design, options.replace(name=self.name, block=block)
         self.options.check_together()
+        if design.codec and self.options.takes_packets:
+            raise InputError(
+                "a coded design's packets hold codes, which only the host can undo; build "
+                "--block receiver, or give the core --link-side output"
+            )
         self.blocks = self._size(chains[block], self.options, options.multipliers)
         self.input, self.output = self.blocks[0].input, self.blocks[-1].output
         self.codes = self.blocks[-1].codes

@@ -37,16 +37,26 @@ def exact_carrier(bound: int) -> type[np.number[Any]]:
     return np.float32 if bound < 2**24 else np.float64 if bound < 2**53 else np.int64
 
 
+def real_matrix(table: NDArray[Any]) -> NDArray[Any]:
+    """A (rows, columns, parts) table as the real matrix that acts on interleaved I and Q.
+
+    Two parts are a complex number, and four are a 2 x 2 matrix by rows.
+    """
+    if table.shape[-1] == 1:
+        return table[..., 0]
+    if table.shape[-1] == 2:
+        table = table[..., [0, 1, 1, 0]] * np.array([1, -1, 1, 1], table.dtype)
+    rows, columns = table.shape[:2]
+    return table.reshape(rows, columns, 2, 2).swapaxes(1, 2).reshape(2 * rows, 2 * columns)
+
+
 def multiply_parts(table: IntArray, words: IntArray) -> IntArray:
     """Exact products of a (rows, columns, parts) table with (frames, columns, parts) words.
 
     The caller's word lengths keep every sum within int64.
     """
     peak = max(int(words.max(initial=0)), -int(words.min(initial=0)))
-    bound = int(np.abs(table).sum(axis=(1, 2)).max()) * peak
-    carrier = exact_carrier(bound)
-    matrix = table[..., 0]
-    if table.shape[-1] == 2:
-        matrix = np.kron(matrix, [[1, 0], [0, 1]]) + np.kron(table[..., 1], [[0, -1], [1, 0]])
+    matrix = real_matrix(table)
+    carrier = exact_carrier(int(np.abs(matrix).sum(axis=1).max()) * peak)
     sums = words.reshape(len(words), matrix.shape[1]).astype(carrier) @ matrix.T.astype(carrier)
-    return sums.astype(np.int64).reshape(len(words), len(table), table.shape[-1])
+    return sums.astype(np.int64).reshape(len(words), len(table), words.shape[-1])

@@ -16,6 +16,7 @@ from sparserx.model.design.codec import (
     Synthesis,
     symbol_edges,
 )
+from tests.hdl.core.test_core import random_core
 
 
 def random_frequencies(word_bits, rng):
@@ -27,6 +28,14 @@ def random_frequencies(word_bits, rng):
     frequencies = 1 + (shares * (2**PROBABILITY_BITS - 64)).astype(np.int64)
     frequencies[:, 0] += 2**PROBABILITY_BITS - frequencies.sum(axis=1)
     return frequencies
+
+
+def with_random_core(design, seed=0):
+    core = random_core(
+        *(seed, design.outputs, design.signal.positions, design.signal.parts, "banded"),
+        input_bits=design.output_bits,
+    )
+    return design.replace(core=core.shortened(3))
 
 
 def random_coded(

@@ -93,7 +93,7 @@ def documents(plan: "Plan", manifest: Manifest, area: "Area", note: str | None) 
     name, design = plan.name, plan.design
     timeout = Script(plan, design, manifest.typical_cycles).timeout
     values = {"build": manifest, "clock_mhz": plan.options.clock_mhz or DEFAULT_CLOCK_MHZ}
-    datasheet = "coded.md" if design.codec else "words.md"
+    datasheet = "coded.md" if plan.codes else "words.md"
     texts = {
         "datasheet.md": render(datasheet, plan=plan, area=area, note=note, **values),
         f"{name}.core": render("fusesoc.core", **values),

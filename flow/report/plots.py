@@ -135,6 +135,8 @@ def echoes(comparison: Comparison) -> Figure:
     """The median frame and the worst, by the error of the core where there is one."""
     trial = comparison.sample.trial
     names = [name for name in _MARKERS if name in comparison.sample.decoded]
+    # A coded design is there for the host's waveforms, and its core only lists echoes.
+    names = ["host"] if trial.design.kind == "coded" else names
     pairs = {name: trial.pair(comparison.sample.decoded[name]) for name in names}
     by_frame = frame_errors(pairs[names[0]])
     ranked = np.argsort(by_frame)[: max(np.isfinite(by_frame).sum(), 1)]

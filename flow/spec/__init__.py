@@ -107,11 +107,13 @@ class Spec(Record):
         if self.matrix is not None and (options.method == "coded" or options.bits is not None):
             key = 'method = "coded"' if options.bits is None else "bits"
             raise ValueError(f"a [matrix] spec has no front end, so leave out compression.{key}")
-        if options.method == "coded" and self.core_keys:
-            raise ValueError(
-                f'a design with compression.method = "coded" has no core, which '
-                f"{self.core_keys[0]} asks for; leave one out"
-            )
+        coded = 'compression.method = "coded"' if options.method == "coded" else None
+        if self.core.form == "banded":
+            coded, others = 'core.form = "banded"', options.method not in ("auto", "coded")
+            if others or options.fixed_word_keys or self.matrix:
+                raise ValueError(f"{coded} is for coded designs, which the other keys rule out")
+        if coded and self.dense_core_keys:
+            raise ValueError(f"{coded} rules out {self.dense_core_keys[0]}; leave one out")
         return self
 
     @property
@@ -121,6 +123,21 @@ class Spec(Record):
         if self.hardware.block in ("receiver", "core"):
             keys.append(f'hardware.block = "{self.hardware.block}"')
         return [*keys, "hardware.sparse_output"] if self.hardware.sparse_output else keys
+
+    @property
+    def dense_core_keys(self) -> list[str]:
+        """The settings that the banded core of a coded design cannot honour."""
+        core, asked = self.core, self.core_keys[:1]
+        settings = {
+            f'core.form = "{core.form}"': core.form not in ("auto", "banded"),
+            'core.schedule = "textbook"': core.schedule == "textbook",
+            "core.shared_table": core.shared_table,
+            "core.error_db": "error_db" in core.model_fields_set,
+        }
+        for key in asked:
+            settings[f"{key} with compression.bits"] = self.compression.bits is not None
+            settings[f"{key} with hardware.reloadable"] = self.hardware.reloadable
+        return [setting for setting, is_set in settings.items() if is_set]
 
     @property
     def files(self) -> list[Path]:

@@ -220,7 +220,10 @@ def _echo_scores(sample: Sample, threshold: float) -> dict[str, EchoScores]:
     trial = sample.trial
     if trial.frames.echoes is not None or trial.design.kind == "matrix":
         return {}
+    signals = {"host": (signal := trial.design.signal)}
     return {
-        name: EchoScores.of(trial.design.signal, *trial.pair(answer), threshold)
+        name: EchoScores.of(
+            signals.get(name) or signal.behind_core(), *trial.pair(answer), threshold
+        )
         for name, answer in sample.decoded.items()
     }

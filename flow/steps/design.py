@@ -12,6 +12,7 @@ from sparserx.flow.spec.sources import (
     simulated_capture,
     simulated_case,
 )
+from sparserx.hdl.options import block_of
 from sparserx.model.arrays import FloatArray, join_parts
 from sparserx.model.cases import CASES
 from sparserx.model.dataset import Dataset, Provenance, fingerprint
@@ -61,11 +62,10 @@ def train(spec: Spec, data: Dataset, *, progress: Progress = silent) -> Design:
     for_host = (request.is_open or options.outputs == "auto") and options.decoder != "core"
     if for_host and built.kind == "sparse" and (failure := core_failure(built, data, request)):
         note = f"at {built.outputs} outputs the core {failure}"
-        has_goal = options.bits is None and (options.has_target or options.outputs == "auto")
         if not request.needs_core:
             built = built.replace(core=None)
             note += ', so it is left out; compression.decoder = "core" keeps enough outputs for it'
-        elif has_goal and options.decoder == "auto":
+        elif options.bits is None and options.decoder == "auto":
             built, verdict = _chosen(data, request.changed(decoder="core"))
             note += f", so the design keeps {built.outputs}"
     return _finished(built, spec, data, request, verdict, note)
@@ -92,14 +92,14 @@ def _finished(
     note: str | None,
 ) -> Design:
     """With a schedule that keeps any pulse rate, and with its provenance. `note` is on the core."""
+    if spec.hardware.pulse_rate and built.core and block_of(built, spec.hardware) != "front-end":
+        from sparserx.flow.steps.pulse_rate import within_pulse_rate
+
+        built, note = within_pulse_rate(built, data, request, spec.hardware)
     if data.held_out is not None:
         from sparserx.model.learning.calibration import calibrated
 
         built = calibrated(built, data)
-    if spec.hardware.pulse_rate and built.core and spec.hardware.block != "front-end":
-        from sparserx.flow.steps.pulse_rate import within_pulse_rate
-
-        built, note = within_pulse_rate(built, data, request, spec.hardware)
     if note:
         data = replace(data, estimates=data.estimates | {"core": note})
     return _provenance(spec, data, verdict).stamp(built)
@@ -108,13 +108,17 @@ def _finished(
 def requantise(trained: Design, spec: Spec, data: Dataset) -> Design:
     """The same filter and schedule at this spec's word lengths, without training again.
 
-    A coded design has no such lengths, and stays as it is. A pulse rate may shorten the schedule.
+    Of a coded design, only the core changes. A pulse rate may shorten the schedule.
     """
     request, built = request_of(spec), trained
     if trained.kind != "coded":
         if request.is_open and request.compression.given("output_bits") is None:
             request = request.changed(output_bits=trained.output_bits)
         built = quantise(replace(data, signal=trained.signal), request, Learned.of(trained))
+    elif trained.core:
+        from sparserx.model.learning.banded import requantise_band
+
+        built = requantise_band(trained, trained.core.schedule, data, spec.core)
     earlier = Provenance.of(trained)
     note = None if built.core else earlier.estimates.get("core")
     return _finished(built, spec, data, request, earlier.verdict, note)
@@ -122,8 +126,8 @@ def requantise(trained: Design, spec: Spec, data: Dataset) -> Design:
 
 def request_of(spec: Spec, progress: Progress = silent) -> Request:
     """What the spec asks of a designer."""
-    needs_core = bool(spec.core_keys)
-    return Request(spec.name, compression_of(spec), spec.core, spec.seed, progress, needs_core)
+    asked = spec.name, compression_of(spec), spec.core, spec.seed, progress
+    return Request(*asked, needs_core=bool(spec.core_keys), may_band=not spec.dense_core_keys)
 
 
 def compression_of(spec: Spec) -> CompressionOptions:

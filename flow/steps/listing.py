@@ -34,7 +34,10 @@ class Listing:
 
     @cached_property
     def finder(self) -> EchoFinder:
-        return EchoFinder(self.design.signal, self.threshold, self.design.rails)
+        design = self.design
+        return EchoFinder(
+            design.signal, self.threshold, design.rails, banded=design.kind == "coded"
+        )
 
     def echoes(self, decoded: Decoded) -> Echoes:
         """In ADC codes, or for a `[matrix]` design in the user's units."""

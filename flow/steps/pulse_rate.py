@@ -59,7 +59,9 @@ def within_pulse_rate(
     if request.core and best.iterations < learned_steps(design.require_core()):
         # Steps that were learned as the first of many are not the best few.
         few = replace(request, core=request.core.replace(iterations=best.iterations))
-        short = with_core(data, few, design) if design.front_end else design_sparse(data, few)
+        short = (
+            design_sparse(data, few) if design.kind == "matrix" else with_core(data, few, design)
+        )
         retrained = _candidates(short, hardware)
         # Where every frame takes every step, the flag's threshold suits only the trained length.
         rivals = [best] if best.steps[0].patience or not retrained else []
@@ -72,7 +74,9 @@ def within_pulse_rate(
         note += f"{score.success_share:.2%} of validation frames succeed"
     else:
         note += f"give {score.pooled_db:.1f} dB with {1 - decoded.converged.mean():.1%} flagged"
-    return design.replace(core=with_give_up(best, design.problem, words)), note
+    if best.steps[0].patience:
+        best = with_give_up(best, design.problem, words)
+    return design.replace(core=best), note
 
 
 def _candidates(design: Design, hardware: HardwareOptions) -> list[Core]:
@@ -87,7 +91,7 @@ def _candidates(design: Design, hardware: HardwareOptions) -> list[Core]:
         return [whole]
     candidates: list[Core] = []
     tried = 0
-    for cap in [*(round(echoes * share) for share in _NONZEROS_PER_ECHO), whole.positions]:
+    for cap in _caps(whole, echoes):
         if cap <= tried or tried >= whole.positions:
             continue
         if not (longest := _longest(design, whole.capped(cap), hardware)):
@@ -96,6 +100,12 @@ def _candidates(design: Design, hardware: HardwareOptions) -> list[Core]:
         tried = max(cap, longest.lanes)
         candidates = shortenings(whole.capped(tried), longest.core.iterations) + candidates
     return candidates
+
+
+def _caps(core: Core, echoes: int) -> list[int]:
+    """From the lowest. A banded core's time does not depend on its non-zeros."""
+    shares = () if core.form == "banded" else _NONZEROS_PER_ECHO
+    return [*(round(echoes * share) for share in shares), core.positions]
 
 
 def _longest(design: Design, core: Core, hardware: HardwareOptions) -> CoreShape | None:
@@ -108,13 +118,16 @@ def _longest(design: Design, core: Core, hardware: HardwareOptions) -> CoreShape
 
 
 def _shape(design: Design, core: Core, hardware: HardwareOptions) -> CoreShape | None:
-    """This core's hardware, if it keeps the rate. With no budget, the core has its usual size."""
+    """This core's hardware, if it keeps the rate. With no budget, the core has its usual size.
+
+    Only a banded one grows instead, since each of its frames needs all the steps.
+    """
     try:
         shape = _core_plan(Plan(design.replace(core=core), hardware)).shape
     except CheckError:
         return None
     grew = hardware.multipliers is None and shape.multipliers > default_multipliers(core)
-    return None if grew else shape
+    return None if grew and core.form != "banded" else shape
 
 
 def _core_plan(plan: Plan) -> CorePlan:
@@ -122,7 +135,8 @@ def _core_plan(plan: Plan) -> CorePlan:
 
 
 def _refuse(design: Design, hardware: HardwareOptions) -> NoReturn:
-    least = design.require_core().capped(design.signal.prior.echoes).shortened(_FEWEST_ITERATIONS)
+    core = design.require_core()
+    least = core.capped(_caps(core, design.signal.prior.echoes)[0]).shortened(_FEWEST_ITERATIONS)
     # Where no number of multipliers is enough, the plan's own error gives the best rate.
     plan = Plan(design.replace(core=least), hardware)
     raise CheckError(

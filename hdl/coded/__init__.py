@@ -6,15 +6,21 @@ from typing import Any
 import numpy as np
 
 from sparserx.hdl.block import BlockPlan, Modelled
+from sparserx.hdl.channels import JoinChannels
 from sparserx.hdl.coded import timing
 from sparserx.hdl.coded.engine import CodedFrontEnd
-from sparserx.hdl.coded.sizing import choose_shape
+from sparserx.hdl.coded.shape import CodedShape, Sizes, Stage
+from sparserx.hdl.coded.sizing import choose_shape, folded_shapes
+from sparserx.hdl.coded.words import RowFrontEnd
+from sparserx.hdl.options import PART_MULTIPLIERS
+from sparserx.hdl.sums import paces
 from sparserx.model import link
 from sparserx.model.arrays import IntArray
 from sparserx.model.design import Design
+from sparserx.model.link.bank import BankStage
 from sparserx.model.link.wire import StreamFormat
 
-__all__ = ["CodedFrontEnd", "CodedPlan"]
+__all__ = ["CodedFrontEnd", "CodedPlan", "RowPlan"]
 
 
 class CodedPlan(BlockPlan):
@@ -64,3 +70,50 @@ class CodedPlan(BlockPlan):
 
     def regions(self, design: Design) -> dict[str, list[int]]:
         return self.shape.regions(design.require_codec())
+
+
+class RowPlan(CodedPlan):
+    """The filter bank alone, before a core. It is as fast as the rate needs, or as the core."""
+
+    def fit(self, budget: int | None, later_cycles: Callable[[int], int]) -> None:
+        design, options = self.design, self.options
+        codec = design.require_codec()
+        shapes = [
+            CodedShape(codec, Sizes.of(codec), options.channels, False, 1, pace, (Stage(0, pace),))
+            for pace in reversed(paces(codec.bank.taps.shape[1], 1))
+        ]
+        fold = options.fold if options.pulse_rate else options.clocks_per_sample()
+        shapes = folded_shapes(shapes, fold)
+        allowed, total = (
+            options.clocks_per_pulse(),
+            PART_MULTIPLIERS[0] if budget is None else budget,
+        )
+
+        def lateness(shape: CodedShape) -> tuple[int, float]:
+            cycles, left = timing.pulse_cycles(shape), total - timing.filter_products(shape)
+            if allowed or fold:
+                return 0, max(cycles, allowed or cycles) if allowed else 0
+            return max(-left, 0), max(cycles, later_cycles(max(left, 0)))
+
+        self.shape = shape = min(shapes, key=lateness)
+        self.multipliers = timing.filter_products(shape)
+        if budget is not None:
+            self.multipliers = min(self.multipliers, budget)
+        self.input = self._format(design.signal.samples, design.adc.bits)
+        self.output = self._format(design.outputs, design.output_bits)
+        self.fold = timing.fold(shape)
+        sending = design.outputs + 1
+        self.worst_case_cycles = max(timing.pulse_cycles(shape), options.channels * sending)
+        self.nominal_cycles = self.worst_case_cycles
+        waiting = (options.channels > 1) * timing.round_cycles(shape) + RowFrontEnd.delay(shape)
+        self.delay = self.worst_case_cycles + waiting + sending + JoinChannels.delay
+
+    def components(self) -> dict[str, Any]:
+        o, parts = self.output, {self.name: RowFrontEnd(self.shape, self.multipliers)}
+        if o.channels == 1:
+            return parts
+        join = JoinChannels(o.bits, o.parts, o.channels, o.beats, self.options.own_flags)
+        return {**parts, "join_rows": join}
+
+    def model(self, design: Design, words: IntArray, status: IntArray) -> Modelled:
+        return Modelled(*BankStage(design).encode(link.Stream(words, status)))

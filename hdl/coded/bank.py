@@ -15,6 +15,7 @@ from sparserx.hdl.multipliers import Multipliers
 from sparserx.hdl.primitives import count, delay_line, held, registered
 from sparserx.hdl.reload import LOAD
 from sparserx.model.design.arithmetic import round_shift
+from sparserx.model.design.codec import FINE_BITS
 from sparserx.model.status import TUSER_BITS
 
 _VALUE_DELAY = FrameStore.delay + 1
@@ -24,6 +25,17 @@ _VALUE_DELAY = FrameStore.delay + 1
 def _sum_delay(shape: CodedShape) -> int:
     bank = shape.codec.bank
     return WeightedSum.least_delay(bank.taps.shape[1], shape.filter_clocks, bank.tap_bits)
+
+
+def stepped_word(
+    m: Module, shape: CodedShape, tables: Tables, size: Value, negative: Value
+) -> Value:
+    """A fine size and its sign as a whole number of steps, two clocks later."""
+    size = (size + tables.setting("rounding", FINE_BITS))[FINE_BITS:]
+    size = registered(m, size[: shape.sizes.word_bits - 1], "size")
+    word = Signal(signed(shape.sizes.word_bits), reset_less=True)
+    m.d.sync += word.eq(Mux(registered(m, negative, "sign"), -size, size))
+    return word
 
 
 class FilterBank(wiring.Component):

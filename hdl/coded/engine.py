@@ -92,13 +92,13 @@ class CodedFrontEnd(wiring.Component):
         load (in, `LOAD`): writes the shape's `regions` in a reloadable build.
     """
 
-    def __init__(self, shape: CodedShape, multipliers: int) -> None:
+    def __init__(self, shape: CodedShape, multipliers: int, output: Any = BYTES) -> None:
         self._shape, self._multipliers, bank = shape, multipliers, shape.codec.bank
         beat = beat_layout(bank.input_bits, bank.parts, channels=shape.channels)
         others = {"frame_ready": Out(1), "offset": Out(_sample(shape)), "load": In(LOAD)}
-        super().__init__(stream_ports(beat, BYTES, **others))
+        super().__init__(stream_ports(beat, output, **others))
 
-    def _engines(self, m: Module) -> list[Engine]:
+    def _engines(self, m: Module) -> list[Any]:
         shape = self._shape
         long = min(timing.long_products(shape), self._multipliers)
         for_long, for_means = Multipliers(long), Multipliers(self._multipliers - long)

@@ -9,6 +9,7 @@ from amaranth.hdl import signed
 from amaranth.lib import data
 from amaranth.utils import ceil_log2
 
+from sparserx.hdl.sums import in_lanes
 from sparserx.model.arrays import IntArray
 from sparserx.model.design.arithmetic import limits, signed_bits
 from sparserx.model.design.codec import (
@@ -23,11 +24,6 @@ from sparserx.model.status import TUSER_BITS
 
 RANGE_BITS = 16
 _MOST_FRACTION_BITS = 3
-
-
-def lanes_for(terms: int, clocks: int) -> int:
-    """The products that must work at once to sum `terms` of them in `clocks`."""
-    return -(-terms // clocks)
 
 
 class Sizes(NamedTuple):
@@ -214,7 +210,5 @@ class CodedShape:
 
 
 def _in_lanes(weights: IntArray, clocks: int) -> IntArray:
-    """(bands * phases, lanes) from (bands, terms). Lane `l` takes term `phase * lanes + l`."""
-    terms = weights.shape[1]
-    lanes = lanes_for(terms, clocks)
-    return np.pad(weights, [(0, 0), (0, -terms % lanes)]).reshape(-1, lanes)
+    """(bands * phases, lanes) from (bands, terms)."""
+    return np.concatenate(in_lanes(weights, clocks))

@@ -6,19 +6,14 @@ from itertools import combinations, pairwise
 
 from sparserx.hdl.coded import timing
 from sparserx.hdl.coded.search import SearchStage
-from sparserx.hdl.coded.shape import CodedShape, Sizes, Stage, lanes_for
+from sparserx.hdl.coded.shape import CodedShape, Sizes, Stage
 from sparserx.hdl.options import PART_MULTIPLIERS, HardwareOptions
+from sparserx.hdl.sums import paces
 from sparserx.model.design.codec import Codec
 from sparserx.model.errors import InputError
 
 _STAGE_COST, _ENGINE_COST = 10, 12
 """About how many multipliers' worth of a chip each one's stores, tables and logic take."""
-
-
-def _paces(terms: int, least: int) -> list[int]:
-    """Clocks for a sum, rising from `least`, each of which needs fewer lanes than the last."""
-    slowest_first = range(max(terms, least), least - 1, -1)
-    return sorted({lanes_for(terms, clocks): clocks for clocks in slowest_first}.values())
 
 
 def _trials(codec: Codec) -> int:
@@ -30,12 +25,12 @@ def _simple_shapes(base: CodedShape) -> Iterator[CodedShape]:
     codec = base.codec
     window, lags = codec.bank.taps.shape[1], codec.coder.lags
     if base.budgeted:
-        for clocks in _paces(window, 2):
-            for stage in (Stage(_trials(codec), pace) for pace in _paces(lags, 1)):
+        for clocks in paces(window, 2):
+            for stage in (Stage(_trials(codec), pace) for pace in paces(lags, 1)):
                 yield replace(base, filter_clocks=clocks, stages=(stage,))
     else:
         least = base.sizes.word_bytes
-        for clocks in sorted({*_paces(window, least), *_paces(lags, least)}):
+        for clocks in sorted({*paces(window, least), *paces(lags, least)}):
             yield replace(base, filter_clocks=clocks, stages=(Stage(0, clocks),))
 
 
@@ -57,7 +52,7 @@ def _shapes_within(base: CodedShape, cycles: float, fold: float) -> Iterator[Cod
         shape = replace(base, engines=engines)
         a_round = (cycles - (engines - 1) * base.sizes.longest_code) / shape.rounds
         a_word = fold / shape.rounds / codec.bank.parts
-        banks = [replace(shape, filter_clocks=n) for n in _paces(codec.bank.taps.shape[1], 2)]
+        banks = [replace(shape, filter_clocks=n) for n in paces(codec.bank.taps.shape[1], 2)]
         shape = [
             banks[0],
             *(b for b in banks if timing.filter_cycles(b) <= a_round and b.filter_clocks <= a_word),
@@ -65,7 +60,7 @@ def _shapes_within(base: CodedShape, cycles: float, fold: float) -> Iterator[Cod
         slowest = {}
         for key in [(n, final) for n in range(_trials(codec) + 1) for final in (False, True)]:
             slowest[key] = Stage(key[0], 1)
-            for stage in (Stage(key[0], clocks) for clocks in _paces(codec.coder.lags, 1)):
+            for stage in (Stage(key[0], clocks) for clocks in paces(codec.coder.lags, 1)):
                 clocks = sum(SearchStage.pass_clocks(shape, stage, key[1]))
                 if timing.stage_cycles(shape, stage, key[1]) <= a_round and clocks <= a_word:
                     slowest[key] = stage
@@ -83,18 +78,24 @@ def _cost(shape: CodedShape) -> tuple[int, int]:
     return _products(shape) + logic, timing.pulse_cycles(shape)
 
 
-def _for_rate(base: CodedShape, options: HardwareOptions, fold: int | None) -> CodedShape:
-    """The smallest shape that keeps up. If none does, the plan reports the fastest one's rate."""
-    cycles, most = options.clocks_per_pulse() or float("inf"), fold or float("inf")
-    shapes = list(_shapes_within(base, cycles, most))
-    # Engines whose longest codes the output could not carry in time would only wait for it.
-    shapes = [s for s in shapes if s.engines == 1 or not timing.output_bound(s)]
-    folded = [shape for shape in shapes if timing.fold(shape) <= most]
+def folded_shapes(shapes: list[CodedShape], fold: int | None) -> list[CodedShape]:
+    """Those that spend at most `fold` clocks on a sample. There must be one."""
+    folded = [shape for shape in shapes if fold is None or timing.fold(shape) <= fold]
     if not folded:
         raise InputError(
             f"this design needs {min(map(timing.fold, shapes))} clocks a sample, not {fold}; raise "
             "the clock or --fold, or give --pulse-rate, since a frame is stored at a sample a clock"
         )
+    return folded
+
+
+def _for_rate(base: CodedShape, options: HardwareOptions, fold: int | None) -> CodedShape:
+    """The smallest shape that keeps up. If none does, the plan reports the fastest one's rate."""
+    cycles = options.clocks_per_pulse() or float("inf")
+    shapes = list(_shapes_within(base, cycles, fold or float("inf")))
+    # Engines whose longest codes the output could not carry in time would only wait for it.
+    shapes = [s for s in shapes if s.engines == 1 or not timing.output_bound(s)]
+    folded = folded_shapes(shapes, fold)
     fast = [shape for shape in folded if timing.pulse_cycles(shape) <= cycles]
     if not fast:
         return min(folded, key=timing.pulse_cycles)

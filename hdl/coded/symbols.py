@@ -6,6 +6,7 @@ from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed, unsigned
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
+from sparserx.hdl.coded.bank import stepped_word
 from sparserx.hdl.coded.shape import CodedShape
 from sparserx.hdl.coded.sums import WeightedSum
 from sparserx.hdl.coded.tables import Tables, clamped
@@ -14,7 +15,6 @@ from sparserx.hdl.primitives import count, delay_line, held, registered
 from sparserx.hdl.reload import LOAD
 from sparserx.model.design.codec import (
     BASELINE_ROW,
-    FINE_BITS,
     FLAGS_ROW,
     GAIN_SHIFT,
     LEANS,
@@ -102,12 +102,8 @@ class Predictor(wiring.Component):
         if shape.budgeted:
             (gain,) = tables.look_up("gains", GAIN_SHIFT + 1, self.header.level)
             size = self._for_step.product(m, size, gain, "scaled")[GAIN_SHIFT:][: len(size)]
-        size = (size + tables.setting("rounding", FINE_BITS))[FINE_BITS:]
-        size = registered(m, size[: shape.sizes.word_bits - 1], "size")
-        negative = delay_line(m, self.fine.negative, _step_delay(shape) - 1, "negative")[-1]
-        word = Signal(signed(shape.sizes.word_bits), reset_less=True)
-        m.d.sync += word.eq(Mux(negative, -size, size))
-        return word
+        negative = delay_line(m, self.fine.negative, _step_delay(shape) - 2, "negative")[-1]
+        return stepped_word(m, shape, tables, size, negative)
 
     def _weighed(
         self, m: Module, name: str, word: Value, valid: Value, opens: Value, **sum_options: Any

@@ -5,10 +5,11 @@ from sparserx.hdl.coded.baseline import BaselineFinder
 from sparserx.hdl.coded.carries import CarryQueue, JoinCodes
 from sparserx.hdl.coded.coder import RangeCoder
 from sparserx.hdl.coded.search import SearchStage
-from sparserx.hdl.coded.shape import CodedShape, Stage, lanes_for
+from sparserx.hdl.coded.shape import CodedShape, Stage
 from sparserx.hdl.coded.stores import ChannelDealer, FrameStore
 from sparserx.hdl.coded.symbols import Predictor
 from sparserx.hdl.multipliers import multiplier_cost
+from sparserx.hdl.sums import lanes_for
 from sparserx.model.design.codec import GAIN_SHIFT, MEAN_BITS
 
 _HAND_OVER = 3
@@ -96,12 +97,17 @@ def queue_sizes(shape: CodedShape) -> tuple[int, int]:
     return waiting + CarryQueue.delay + JoinCodes.delay, under_way + 8
 
 
-def long_products(shape: CodedShape) -> int:
-    """The multipliers of the filter banks, the steps and the coders."""
+def filter_products(shape: CodedShape) -> int:
+    """The multipliers of one filter bank."""
     bank = shape.codec.bank
     lanes = lanes_for(bank.taps.shape[1], shape.filter_clocks) * (bank.tap_bits > 2)
+    return lanes * multiplier_cost(shape.value_bits, bank.tap_bits)
+
+
+def long_products(shape: CodedShape) -> int:
+    """The multipliers of the filter banks, the steps and the coders."""
     steps = len(shape.stages) * multiplier_cost(shape.fine.size - 1, GAIN_SHIFT + 1)
-    taps = lanes * multiplier_cost(shape.value_bits, bank.tap_bits)
+    taps = filter_products(shape)
     return shape.engines * (taps + steps * shape.budgeted + RangeCoder.multipliers(shape))
 
 

@@ -12,11 +12,13 @@ from amaranth.lib.wiring import In, Out
 
 from sparserx.hdl.block import BlockPlan, Modelled
 from sparserx.hdl.channels import JoinChannels, SkipZeros, SplitChannels
+from sparserx.hdl.core.band import BandProduct
+from sparserx.hdl.core.band_shape import BandShape
 from sparserx.hdl.core.control import Control
 from sparserx.hdl.core.ports import Loader, Unloader
 from sparserx.hdl.core.product import Product
-from sparserx.hdl.core.shape import TYPICAL_ITERATIONS, CoreShape
-from sparserx.hdl.core.stores import TABLES, Stores
+from sparserx.hdl.core.shape import TABLES, TYPICAL_ITERATIONS, CoreShape
+from sparserx.hdl.core.stores import Stores
 from sparserx.hdl.core.update import Update
 from sparserx.hdl.multipliers import Multipliers
 from sparserx.hdl.primitives import registered
@@ -59,8 +61,9 @@ class Sl0Core(wiring.Component):
         multipliers = Multipliers(shape.budget)
         loader = Loader(shape, self.i.p.shape())
         unloader = Unloader(shape, self.o.p.shape(), stores, multipliers)
+        kind: Any = BandProduct if isinstance(shape, BandShape) else Product
         for number in range(shape.engines):
-            m.submodules[f"product_{number}"] = product = Product(shape, stores, multipliers)
+            m.submodules[f"product_{number}"] = product = kind(shape, stores, multipliers)
             m.submodules[f"update_{number}"] = update = Update(shape, stores, multipliers)
             m.submodules[f"control_{number}"] = control = Control(shape, stores)
             wiring.connect(m, control.job, product.job)
@@ -95,11 +98,18 @@ def core_shape(
 
     With `clocks`, it is one that takes any frame in that many, if there is such a shape.
     """
-    # Every core is sized for the longest pipelines, with a clock to spare. These delays decide the
-    # lanes, and so the layout of a reloadable build's tables.
-    ring = Product.delay(parts=2, reloadable=True) + Update.delay(parts=2) + Control.delay + 1
+    # Every core is sized for the longest pipelines. These delays decide the lanes, and so the
+    # layout of a reloadable build's tables.
+    ring = Product.delay(2, reloadable=True, toeplitz=True) + Update.delay(2) + Control.delay
     ends = Loader.delay + Queue.delay + Control.delay + Unloader.delay(weighted=True, indexed=True)
     shape = CoreShape(core, ring, ends, reloadable=reloadable)
+    if core.form == "banded":
+        if reloadable:
+            raise InputError(
+                "a banded core's filters are built in, so it cannot be reloaded; leave out "
+                "--reloadable, or use --block front-end"
+            )
+        shape = BandShape(core, Update.delay(core.parts) + Control.delay, ends)
     return shape.fastest(multipliers) if clocks is None else shape.within(clocks, multipliers)
 
 
@@ -143,7 +153,9 @@ class CorePlan(BlockPlan):
         return Modelled(np.asarray(result.words), result.status, effort)
 
     def table(self, design: Design) -> IntArray:
-        return design.require_core().transform.values
+        core = design.require_core()
+        rows = core.transform.values[..., : core.parts]
+        return np.array([np.resize(row, (core.inputs, core.parts)) for row in rows])
 
     def typical_cycles(self, words: Callable[[], IntArray]) -> float:
         iterations = np.asarray(run_core(self.shape.core, words()).iterations).tolist()
@@ -155,6 +167,8 @@ class CorePlan(BlockPlan):
         bits = zip(TABLES, self.shape.table_bits(core), strict=False)
         sizes: dict[str, object] = {name: getattr(core, name) for name in names}
         sizes |= {f"{table}_bits": length for table, length in bits}
+        if repeat := core.model.repeat:
+            sizes["stride"] = repeat.period
         if core.is_bounded:
             # It is part of the form, so that the SHAPE of a core with no bounds does not hold it.
             most = core.most_nonzeros or core.positions

@@ -80,7 +80,7 @@ class Control(wiring.Component):
             "first_peak": LOG_BITS,
             "flags": TUSER_BITS,
         }
-        frames = Ram(m, "frames", list(kept.values()), self._shape.slot_bits)
+        frames = Ram(m, "frames", list(kept.values()), self._shape.slots)
         p = self._events(m)
         p.put(1, **dict(zip(kept, frames.read(p.now("slot")), strict=True)))
         p.wait(2)
@@ -101,7 +101,7 @@ class Control(wiring.Component):
         p.step(
             valid=summary.valid | starts.o.valid,
             new=~summary.valid,
-            stepped=summary.valid & (summary.table == BACK if shape.core.back else 1),
+            stepped=summary.valid & (summary.table == BACK if shape.core.form == "Q" else 1),
             slot=Mux(summary.valid, summary.slot, start.slot)[: shape.slot_bits],
             level=Mux(summary.valid, summary.level, start.level),
             count=Mux(summary.valid, summary.count, shape.core.inputs),
@@ -188,7 +188,7 @@ class Control(wiring.Component):
         m.d.comb += jobs.i.valid.eq(p.now("valid") & ~p.now("done"))
         wiring.connect(m, jobs.o, wiring.flipped(self.job))
 
-        statuses = Ram(m, "statuses", [TUSER_BITS], shape.slot_bits)
+        statuses = Ram(m, "statuses", [TUSER_BITS], shape.slots)
         statuses.write(p.now("slot"), [p.now("flags")], p.now("valid") & p.now("done"))
         m.d.comb += self.status.eq(*statuses.read(self.result_slot))
         done, oldest = Signal(shape.slots), Signal(shape.slots, init=1)

@@ -36,7 +36,7 @@ def fields_of(message: data.View) -> dict[str, Any]:
 
 
 class Pipeline:
-    """Named values that move on one stage a clock. Only `valid` is reset.
+    """Named values that move on one stage a clock. Only `valid...` is reset.
 
     A value may be a list, as the parts of an I/Q word are. This gives `a + b + c` in two clocks:
 
@@ -60,7 +60,7 @@ class Pipeline:
         stage, value = self._values[name]
         assert stage <= self._stage, f"{name} is not ready"
         for later in range(stage + 1, self._stage + 1):
-            value = self._register(value, f"{name}_{later}", reset=name == "valid")
+            value = self._register(value, f"{name}_{later}", reset=name.startswith("valid"))
         self._values[name] = self._stage, value
         return value
 
@@ -87,7 +87,9 @@ class Pipeline:
         """Move on one stage, registering these values."""
         self._stage += 1
         for name, value in values.items():
-            self.put(**{name: self._register(value, f"{name}_{self._stage}", name == "valid")})
+            self.put(
+                **{name: self._register(value, f"{name}_{self._stage}", name.startswith("valid"))}
+            )
 
     def round(self, name: str, shift: int) -> None:
         """Take a stage to divide each part of a word by `2**shift`."""

@@ -2,19 +2,23 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
+from itertools import takewhile
+from math import ceil
 from typing import Self
 
+import numpy as np
 from amaranth.hdl import signed
 from amaranth.lib import data
 from amaranth.utils import ceil_log2
 
 from sparserx.hdl.multipliers import multiplier_cost
+from sparserx.model.arrays import IntArray
 from sparserx.model.design import Core
 from sparserx.model.design.arithmetic import LOG_BITS, MULTIPLIER_BITS
 from sparserx.model.design.core import COEFFICIENT_BITS, MAX_CURVES
 from sparserx.model.status import TUSER_BITS
 
+TABLES = ("transform", "model", "back")
 TRANSFORM, MODEL, BACK = range(3)
 """The tables, in the order of `Core.tables`. A pass multiplies a list of words by one of them."""
 
@@ -23,10 +27,13 @@ _MOST_UNASKED_MULTIPLIERS = 156
 """What a pulse rate may take where no budget is given: those of the largest ECP5."""
 TYPICAL_ITERATIONS = 12
 _MOST_SLOTS = 16
-_BLOCK_RAM_BITS = 18 * 1024
+_BLOCK_RAM_WORDS = 1024
+_BLOCK_RAM_BITS = 18 * _BLOCK_RAM_WORDS
 _RAMS_PER_MULTIPLIER = 4 / 3
 """What FPGAs commonly offer. Each engine has its own tables, so this limits the copies."""
 _STATE_RAMS = 5
+_STATE_COPIES = {"toeplitz": 8, "banded": 6}
+"""The words that an engine stores for each position of each frame."""
 
 
 def default_multipliers(core: Core) -> int:
@@ -70,14 +77,20 @@ class CoreShape:
     def _choices(self, multipliers: int | None) -> list[Self]:
         budget = default_multipliers(self.core) if multipliers is None else multipliers
         least = replace(self, lanes=1, engines=1, budget=budget)
-        rams = least.stored_bits / _BLOCK_RAM_BITS + _STATE_RAMS
-        copies = 1 if multipliers is None else max(int(budget * _RAMS_PER_MULTIPLIER / rams), 1)
         shapes = [least]
-        for engines, lanes in product(range(1, copies + 1), least.useful_lanes):
-            shape = replace(least, lanes=lanes, engines=engines)
-            if shape.wanted_multipliers <= budget:
-                shapes.append(shape)
-        return shapes
+        for lanes in least.useful_lanes:
+            one = replace(least, lanes=lanes)
+            copies = 1 if multipliers is None else int(budget * _RAMS_PER_MULTIPLIER / one._rams)
+            engines = (replace(one, engines=count) for count in range(1, max(copies, 1) + 1))
+            shapes += takewhile(lambda shape: shape.wanted_multipliers <= budget, engines)
+        return sorted(shapes, key=lambda shape: shape.engines)
+
+    @property
+    def _rams(self) -> float:
+        """About the block RAMs of one engine. Beside dense tables, its frames hardly count."""
+        copies = _STATE_COPIES.get(self.core.form, 0) * self.core.parts
+        state = copies * -(-self.depth // _BLOCK_RAM_WORDS) or _STATE_RAMS
+        return self.stored_bits / _BLOCK_RAM_BITS + state
 
     def _fastest_of(self, shapes: list[Self]) -> Self:
         # A reloadable shape must not depend on what was learned.
@@ -90,10 +103,11 @@ class CoreShape:
 
     @property
     def rows(self) -> list[int]:
-        return [len(table.values) for table in self.core.tables]
+        return [table.shape[0] for table in self.core.tables]
 
     @property
     def columns(self) -> list[int]:
+        """As stored. Those of a Toeplitz table go once round its ring."""
         return [table.values.shape[1] for table in self.core.tables]
 
     @property
@@ -102,14 +116,38 @@ class CoreShape:
         return [-(-rows // self.lanes) for rows in self.rows]
 
     @property
+    def stored_blocks(self) -> list[int]:
+        """Of each table. In the Toeplitz form, later blocks are these again, moved round."""
+        if repeat := self.core.model.repeat:
+            return [-(-repeat.period // self.lanes)] * len(self.rows)
+        return self.blocks
+
+    @property
     def useful_lanes(self) -> list[int]:
-        """The fewest lanes for each number of blocks."""
+        """The fewest lanes for each number of blocks, or those in step with a period."""
+        if repeat := self.core.model.repeat:
+            counts, period = range(1, repeat.rows + 1), repeat.period
+            return [lanes for lanes in counts if not (lanes % period and period % lanes)]
         return sorted({-(-rows // blocks) for rows in self.rows for blocks in range(1, rows + 1)})
 
     def table_bits(self, core: Core | None = None) -> list[int]:
         """Reloadable tables have space for any design that needs no longer multipliers."""
         found = [table.bits for table in (core or self.core).tables]
         return [max(MULTIPLIER_BITS, bits) for bits in found] if self.reloadable else found
+
+    def stored_tables(self, core: Core) -> dict[str, tuple[IntArray, int]]:
+        """The (depth, entries) words with which this hardware runs `core`, and an entry's bits."""
+        stored = {}
+        for name, table, bits in zip(TABLES, core.tables, self.table_bits(), strict=False):
+            rows = table.values
+            if repeat := table.repeat:
+                first = repeat.replace(rows=max(self.lanes, repeat.period), columns=repeat.width)
+                rows = first.expanded(rows)
+            # A word holds one column of a block of rows, and a block's columns lie together.
+            padded = np.pad(rows, [(0, -len(rows) % self.lanes), (0, 0), (0, 0)])
+            blocks = padded.reshape(-1, self.lanes, *padded.shape[1:]).swapaxes(1, 2)
+            stored[name] = blocks.reshape(-1, self.lanes * core.parts), bits
+        return stored
 
     @property
     def shares_table(self) -> bool:
@@ -119,23 +157,32 @@ class CoreShape:
     @property
     def stored_bits(self) -> int:
         sizes = zip(self.core.tables, self.table_bits(), strict=True)
-        return sum(table.values.size * bits for table, bits in sizes)
+        copies = -(-self.lanes // len(self.core.model.values)) if self.core.model.repeat else 1
+        return copies * sum(table.values.size * bits for table, bits in sizes)
+
+    @property
+    def words(self) -> int:
+        """In the longest of a frame's vectors."""
+        return max(self.core.inputs, *self.rows)
 
     @property
     def index_bits(self) -> int:
-        return max(ceil_log2(max(self.core.positions, self.core.inputs)), 1)
+        return max(ceil_log2(self.words), 1)
 
     @property
     def weighted(self) -> bool:
         return self.reloadable or self.core.weights is not None
 
     @property
+    def _product_multipliers(self) -> int:
+        lane = self.core.parts**2 * multiplier_cost(self.core.word_bits, max(self.table_bits()))
+        return self.lanes * lane
+
+    @property
     def wanted_multipliers(self) -> int:
-        bits, parts = self.core.word_bits, self.core.parts
-        lane = parts**2 * multiplier_cost(bits, max(self.table_bits()))
         # A step takes four products of a word with a coefficient or a gain, and a weight takes one.
-        scaling = parts * multiplier_cost(bits, 1)
-        return self.engines * (self.lanes * lane + 4 * scaling) + self.weighted * scaling
+        scaling = self.core.parts * multiplier_cost(self.core.word_bits, 1)
+        return self.engines * (self._product_multipliers + 4 * scaling) + self.weighted * scaling
 
     @property
     def multipliers(self) -> int:
@@ -153,18 +200,31 @@ class CoreShape:
         core = self.core
         if self.reloadable:
             return min(core.inputs, self._most_listed)
-        return min(
-            core.positions if core.curves[:, 0].any() else core.most_echoes, self._most_listed
-        )
+        # Among many echoes the count is steady, and well below the limit for convergence.
+        usual = ceil(2 / 3 * core.most_echoes) if core.model.repeat else core.most_echoes
+        return min(core.positions if core.curves[:, 0].any() else usual, self._most_listed)
 
     @property
     def _most_listed(self) -> int:
         return self.core.most_nonzeros or self.core.positions
 
+    @property
+    def _ring_delay(self) -> int:
+        return self.pass_delay
+
+    @property
+    def _drain(self) -> int:
+        """The rows of a pass's last block leave one a clock, after its last product."""
+        return max((rows - 1) % self.lanes for rows in self.rows)
+
+    @property
+    def _most_slots(self) -> int:
+        return _MOST_SLOTS
+
     def _load(self, iterations: int) -> tuple[int, int]:
         """The clocks for which a sparse frame uses its engine's lanes, and for which it waits."""
         passes = self._passes(iterations, self._typical_listed)
-        idle = self.pass_delay * sum(times for times, _ in passes) + self._port_cycles
+        idle = self._ring_delay * sum(times for times, _ in passes) + self._port_cycles
         return sum(times * clocks for times, clocks in passes), idle
 
     @cached_property
@@ -173,7 +233,7 @@ class CoreShape:
         busy, idle = self._load(8)
         if idle <= busy / 10 and self.engines == 1:
             return 1
-        return min(1 << ceil_log2(2 + idle // busy + (idle > busy / 3)), _MOST_SLOTS)
+        return min(1 << ceil_log2(2 + idle // busy + (idle > busy / 3)), self._most_slots)
 
     @property
     def slot_bits(self) -> int:
@@ -183,6 +243,12 @@ class CoreShape:
     def address_bits(self) -> int:
         """Of a working memory: a position, then a slot."""
         return self.index_bits + self.slot_bits
+
+    @property
+    def depth(self) -> int:
+        """Of a working memory. A lone frame of many positions is not rounded up."""
+        lone = self.slots == 1 and self.words > _BLOCK_RAM_WORDS
+        return self.words if lone else 1 << self.address_bits
 
     @property
     def word(self) -> data.ArrayLayout:
@@ -202,8 +268,7 @@ class CoreShape:
         passes = self._passes(self.core.iterations, self._most_listed)
         count, others = sum(times for times, _ in passes), self.slots - 1
         first, *later = lengths = [clocks for _, clocks in passes]
-        # The rows of a pass's last block leave one a clock, after its last product.
-        delay = self.pass_delay + max((rows - 1) % self.lanes for rows in self.rows)
+        delay = self._ring_delay + self._drain
 
         # One bound has the engine idle through every delay. It is close where passes are long.
         work = sum(times * clocks for times, clocks in passes)
@@ -234,7 +299,7 @@ class Messages:
 
     def __init__(self, shape: CoreShape) -> None:
         slot, index, word = shape.slot_bits, shape.index_bits, shape.word
-        count = range(max(*shape.columns, shape.lanes) + 1)
+        count = range(max(shape.words, shape.lanes) + 1)
         coefficient = signed(COEFFICIENT_BITS)
         a_pass = {"slot": slot, "table": 2, "half": 1}
 

@@ -8,7 +8,7 @@ from amaranth.hdl import Cat, Const, Module, Signal, Value, signed
 from amaranth.lib import data
 from amaranth.utils import ceil_log2
 
-from sparserx.hdl.core.shape import CoreShape
+from sparserx.hdl.core.shape import TABLES, CoreShape
 from sparserx.hdl.primitives import add_ram
 from sparserx.hdl.reload import loaded, loads
 from sparserx.model.arrays import IntArray
@@ -17,7 +17,6 @@ from sparserx.model.design.arithmetic import LOG_BITS
 from sparserx.model.design.core import CURVE_ENTRIES, GAIN_BITS, MAX_CURVES, WEIGHT_SHIFT
 from sparserx.model.design.schedule import MAX_STEPS
 
-TABLES = ("transform", "model", "back")
 _STEP_FIELDS = "rate", "decay", "carry", "width", "floor", "curve", "from_peak", "patience", "times"
 """Of a `FixedStep`, lowest first. Users load words in this order, so it must not change."""
 STEP = data.StructLayout(dict.fromkeys(_STEP_FIELDS, signed(LOG_BITS + 1)))
@@ -43,12 +42,7 @@ class _Contents:
 
 
 def _contents(shape: CoreShape, core: Core) -> dict[str, _Contents]:
-    contents = {}
-    for name, table, bits in zip(TABLES, core.tables, shape.table_bits(), strict=False):
-        # A word holds one column of a block of rows, and a block's columns lie together.
-        padded = np.pad(table.values, [(0, -len(table.values) % shape.lanes), (0, 0), (0, 0)])
-        blocks = padded.reshape(-1, shape.lanes, *padded.shape[1:]).swapaxes(1, 2)
-        contents[name] = _Contents(blocks.reshape(-1, shape.lanes * core.parts), bits)
+    contents = {name: _Contents(*table) for name, table in shape.stored_tables(core).items()}
     steps = np.array(
         [[getattr(step, name) for name in _STEP_FIELDS] for step in core.steps], np.int64
     )
@@ -129,16 +123,14 @@ class Stores:
 class Ram:
     """Working memory. No block reads a word in the clock that writes it, or in the one before.
 
-    A word has a field of each of the `shapes`. With no address bits it is a register.
+    A word has a field of each of the `shapes`. With a `depth` of 1 it is a register.
     """
 
-    def __init__(self, m: Module, name: str, shapes: list[Any], address_bits: int) -> None:
+    def __init__(self, m: Module, name: str, shapes: list[Any], depth: int) -> None:
         self._m = m
         self._layout = data.StructLayout({f"field_{n}": shape for n, shape in enumerate(shapes)})
         self._word = Signal(self._layout.size, name=name, reset_less=True)
-        self._memory = (
-            add_ram(m, name, self._layout.size, 1 << address_bits) if address_bits else None
-        )
+        self._memory = add_ram(m, name, self._layout.size, depth) if depth > 1 else None
 
     def write(self, address: Any, values: list[Any], enable: Any) -> None:
         m, port = self._m, self._memory and self._memory.write_port()

@@ -23,6 +23,7 @@ class Update(wiring.Component):
 
     With `most_nonzeros`, the estimate is zero after that many.
     In the `Q` form, passes other than `back` go through unchanged, and so are listed too.
+    In the banded form, zeros are sent as well.
 
     Ports:
         element (in, `Messages`): the residual, of parts x `word_bits`.
@@ -57,12 +58,12 @@ class Update(wiring.Component):
         m = Module()
         shape, core = self._shape, self._shape.core
         word = [signed(core.word_bits)] * core.parts
-        estimates = Ram(m, "estimates", word, shape.address_bits)
-        memories = Ram(m, "memories", word, shape.address_bits)
+        estimates = Ram(m, "estimates", word, shape.depth)
+        memories = Ram(m, "memories", word, shape.depth)
         m.d.comb += self.result.eq(Cat(estimates.read(self.result_address)))
 
         p = Pipeline(m, **fields_of(self.element))
-        p.put(steps=p.now("table") == BACK if core.back else Const(1))
+        p.put(steps=p.now("table") == BACK if core.form == "Q" else Const(1))
         self._recall(m, p, estimates, memories)
         self._move(m, p, memories)
         self._measure(p)
@@ -74,7 +75,7 @@ class Update(wiring.Component):
     def _setup(self, m: Module, p: Pipeline, *names: str) -> None:
         """Looks these fields of the slot's step up, for the next stage."""
         fields = [self.setup[name] for name in names]
-        ram = Ram(m, f"{names[0]}s", [field.shape() for field in fields], self._shape.slot_bits)
+        ram = Ram(m, f"{names[0]}s", [field.shape() for field in fields], self._shape.slots)
         ram.write(self.setup.slot, fields, self.setup.valid)
         p.put(1, **dict(zip(names, ram.read(p.now("slot")), strict=True)))
 
@@ -160,7 +161,8 @@ class Update(wiring.Component):
         place = Signal.like(self.summary.count)
         valid, last, listed = p.values("valid", "last", "listed")
         m.d.sync += place.eq(Mux(valid & last, 0, place + (valid & listed)))
-        p.send(self.entry, valid=valid & listed, place=place, word=p.now("shrunk"))
+        sent = valid if self._shape.core.form == "banded" else valid & listed
+        p.send(self.entry, valid=sent, place=place, word=p.now("shrunk"))
         p.put(kept=p.now("shrunk"))
         if (most := self._shape.core.most_nonzeros) is not None:
             # The list still takes every word. `Control` has the next pass read only the first.

@@ -31,7 +31,12 @@ DECODERS: dict[str, str | dict[Kind, str]] = {
         "coded": "sparserx.model.decoders.synthesis:CodedDecoder",
     },
     "core": "sparserx.model.decoders.core:CoreDecoder",
-    "float": "sparserx.model.decoders.sl0:FloatDecoder",
+    "float": {
+        **dict.fromkeys(
+            ["sparse", "decimation", "matrix"], "sparserx.model.decoders.sl0:FloatDecoder"
+        ),
+        "coded": "sparserx.model.decoders.banded:BandedDecoder",
+    },
     "fista": dict.fromkeys(
         ["sparse", "decimation", "matrix"], "sparserx.model.recovery.host:PaperDecoder"
     ),
@@ -60,6 +65,8 @@ class Decoded:
     """(frames, positions, parts), from the core: its output, which `core.scale` makes echoes."""
     steps: FloatArray | None = None
     """(frames,), for a coded design: the step with which each was sent, in ADC codes."""
+    background: FloatArray | None = None
+    """(frames, samples), from a coded design's core: the baselines and the padding."""
 
     @classmethod
     def of(cls, echoes: FloatArray, converged: BoolArray | bool = True, **more: Any) -> Self:
@@ -87,7 +94,11 @@ class Decoded:
 
     def waveforms(self, signal: Signal) -> FloatArray:
         """(frames, samples) offset-free codes."""
-        return signal.operator.apply(self.echoes) if self.rebuilt is None else self.rebuilt
+        if self.rebuilt is not None:
+            return self.rebuilt
+        return signal.operator.apply(self.echoes) + (
+            0 if self.background is None else self.background
+        )
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.echoes, self.converged))

@@ -1,5 +1,7 @@
 """The bit-true SL0 core, as plain matrix arithmetic."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sparserx.model.arrays import (
@@ -7,10 +9,10 @@ from sparserx.model.arrays import (
     FloatArray,
     IntArray,
     join_parts,
-    multiply_parts,
     split_parts,
 )
 from sparserx.model.decoders import Decoded, Decoder
+from sparserx.model.design import Design
 from sparserx.model.design.arithmetic import limits, log_scale, magnitude, round_shift
 from sparserx.model.design.core import (
     COEFFICIENT_SHIFT,
@@ -23,8 +25,8 @@ from sparserx.model.design.core import (
     FixedGiveUp,
     FixedStep,
     FixedTolerance,
-    Table,
 )
+from sparserx.model.design.tables import Table
 from sparserx.model.status import Status
 
 _BLOCK_WORDS = 2**16
@@ -45,7 +47,18 @@ class CoreDecoder(Decoder):
 
     def solve(self, z: FloatArray) -> Decoded:
         words = np.rint(split_parts(z)).astype(np.int64)
-        return run_core(self.design.require_core(), words, steps=self.steps)
+        decoded = run_core(self.design.require_core(), words, steps=self.steps)
+        return with_background(decoded, self.design, words)
+
+
+def with_background(decoded: Decoded, design: Design, words: FloatArray) -> Decoded:
+    """With what a coded design's front end takes away before the core sees a frame."""
+    if design.codec is None:
+        return decoded
+    from sparserx.model.decoders.synthesis import Synthesiser
+
+    background = Synthesiser(design.codec).background(words)
+    return replace(decoded, steps=design.codec.steps(words), background=background)
 
 
 def run_core(
@@ -149,7 +162,7 @@ class _Frames:
         return level <= np.maximum(tolerance.absolute, self.peak + tolerance.relative)
 
     def _multiply(self, table: Table, words: IntArray) -> IntArray:
-        return self._clip(round_shift(multiply_parts(table.values, words), table.shift))
+        return self._clip(round_shift(table.times(words), table.shift))
 
     def _clip(self, values: IntArray) -> IntArray:
         low, high = limits(self._core.word_bits)

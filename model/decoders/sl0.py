@@ -1,7 +1,7 @@
 """The unfolded SL0 network in floating point: the one that is trained, and the `float` decoder."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -32,6 +32,13 @@ def whiten(covariance: Tensor, values: Tensor) -> Tensor:
     return torch.linalg.solve_triangular(torch.linalg.cholesky(covariance), values, upper=False)
 
 
+def _circulant(matrix: Tensor) -> Tensor:
+    """The nearest circulant matrix: each diagonal, which wraps round, has its mean."""
+    columns = torch.arange(len(matrix), device=matrix.device)
+    rows = columns[:, None]
+    return matrix[rows, (rows + columns) % len(matrix)].mean(dim=0)[(columns - rows) % len(matrix)]
+
+
 def _level(values: Tensor) -> Tensor:
     """The mean of `|I| + |Q|`, for each frame."""
     sizes = values.real.abs() + values.imag.abs() if values.is_complex() else values.abs()
@@ -57,6 +64,11 @@ class State(NamedTuple):
     def select(self, rows: Tensor) -> "State":
         target, estimate, memory, level, peak, ratio, previous = (part[rows] for part in self[:-1])
         return State(target, estimate, memory, level, peak, ratio, previous, self.fresh)
+
+    def joined(self, other: "State") -> "State":
+        """These frames and then the others, which have taken as many steps."""
+        tensors: Any = map(torch.cat, zip(self[:-1], other[:-1], strict=True))
+        return State._make([*tensors, self.fresh])
 
     def capped(self, most: int | None) -> tuple["State", Tensor | bool]:
         """With only each estimate's first non-zeros, and whether those were all that it had."""
@@ -90,12 +102,13 @@ class Network:
         *,
         positive: bool,
         textbook: bool = False,
+        circulant: bool = False,
     ) -> Self:
         """From a double-precision matrix for unit echoes, and the covariance of the noise."""
         identity = torch.eye(len(matrix), dtype=matrix.dtype, device=matrix.device)
         column_rms = torch.linalg.norm(matrix) / matrix.shape[1] ** 0.5
         covariance = matrix @ matrix.mH + ridge * noise + 1e-12 * column_rms**2 * identity
-        whitener = whiten(covariance, identity)
+        whitener = whiten(_circulant(covariance) if circulant else covariance, identity)
         model = whitener @ matrix
         norms = torch.linalg.vector_norm(model, dim=0)
         norms = torch.ones_like(norms) if textbook else norms.maximum(_WEAKEST_COLUMN * norms.max())
@@ -114,6 +127,7 @@ class Network:
             schedule.ridge,
             positive=schedule.positive,
             textbook=schedule.textbook,
+            circulant=bool(schedule.circulant),
         )
         if schedule.corrections is None:
             return network
@@ -132,19 +146,22 @@ class Network:
         )
 
     def start(self, words: Tensor) -> State:
-        words = words.to(self.transform.dtype)
-        zeros = self.model.new_zeros(len(words), self.model.shape[1])
+        zeros = self.model.new_zeros(len(words), len(self.weights))
         level = single(_level(words) / self.column_rms)
-        return State(
-            single(words @ self.transform.T), zeros, zeros, level, level, zeros, zeros, fresh=True
-        )
+        return State(self.target(words), zeros, zeros, level, level, zeros, zeros, fresh=True)
+
+    def target(self, words: Tensor) -> Tensor:
+        return single(words.to(self.transform.dtype) @ self.transform.T)
+
+    def residual(self, state: State) -> Tensor:
+        """`e`, at each position."""
+        residual = state.target - state.estimate @ self.model.T
+        return residual if self.back is None else residual @ self.back.T
 
     def advance(self, state: State, scalars: Tensor, *, from_peak: bool = False) -> State:
         """One step, with the values of `SCALARS`."""
         rate, decay, carry, width, floor, depth, soft, top = scalars
-        residual = state.target - state.estimate @ self.model.T
-        if self.back is not None:
-            residual = residual @ self.back.T
+        residual = self.residual(state)
         guess = state.estimate + state.memory + rate * residual
         if self.positive:
             guess = guess.relu()
@@ -201,12 +218,18 @@ def run_float(
     problem: Problem, schedule: Schedule, words: FloatArray, *, steps: int | None = None
 ) -> Decoded:
     """Decode (frames, outputs) words. `steps` ends every frame after at most that many."""
-    network = Network.of(problem, schedule)
-    size = max(_BLOCK_WORDS // network.model.shape[1], 256)
+    return run_network(Network.of(problem, schedule), schedule, words, problem.prior.rms, steps)
+
+
+def run_network(
+    network: Network, schedule: Schedule, words: FloatArray, rms: float, steps: int | None = None
+) -> Decoded:
+    """`run_float`, for a network whose unit is an echo of amplitude `rms`."""
+    size = max(_BLOCK_WORDS // len(network.weights), 256)
     blocks = torch.tensor(words).split(size)
     results = [decode(network, schedule, network.start(block), steps) for block in blocks]
     echoes, flags, iterations = (torch.cat(part).numpy() for part in zip(*results, strict=True))
-    return Decoded.of(echoes * np.float64(problem.prior.rms), flags, iterations=iterations)
+    return Decoded.of(echoes * np.float64(rms), flags, iterations=iterations)
 
 
 def decode(

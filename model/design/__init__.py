@@ -47,7 +47,7 @@ class Design(Record):
     front_end: FrontEnd | None
     """The long filter of a `sparse` or `decimation` design."""
     core: Core | None
-    """Absent from a `decimation` or `coded` design."""
+    """Absent from a `decimation` design, and from a `coded` one with a bit budget."""
     codec: Codec | None = Field(default=None, json_schema_extra={"format": 2})
     """The filter bank, the entropy coder and the decoder of a `coded` design."""
     provenance: dict[str, Any] = Field(default_factory=dict)
@@ -58,8 +58,10 @@ class Design(Record):
         signal, front_end, core = self.signal, self.front_end, self.core
         if sum(part is not None for part in (front_end, self.codec, signal.matrix)) != 1:
             raise ValueError("a design has one of a front end, a codec and a matrix")
-        if self.codec and core:
-            raise ValueError("a design with a codec has no core")
+        if core and (core.form == "banded") != (self.codec is not None):
+            raise ValueError("a core is banded exactly when the design has a codec")
+        if core and self.codec and self.codec.coder.most_bytes:
+            raise ValueError("a design with a bit budget has no core")
         if signal.samples > MAX_SAMPLES:
             raise ValueError(f"signal.samples is over the limit of {MAX_SAMPLES}")
         if signal.prior.echoes > MAX_SAMPLES:
@@ -81,6 +83,12 @@ class Design(Record):
             pairs["core.inputs"] = core.inputs, self.outputs
             pairs["core.input_bits"] = core.input_bits, self.output_bits
             pairs["core.positions"] = core.positions, signal.positions
+            if band := core.schedule.band:
+                pairs["core.model"] = core.model.shape[0], signal.samples
+                pairs["core.schedule.band"] = (
+                    len(signal.require_pulse()[band.first :][: band.length]),
+                    band.length,
+                )
             pairs["core.parts"] = core.parts, signal.parts
         for name, (found, needed) in pairs.items():
             if found != needed:
@@ -109,10 +117,7 @@ class Design(Record):
     def require_core(self) -> Core:
         """The core, for work that needs one."""
         if self.core is None:
-            raise InputError(
-                f"this {self.kind} design has no core, as the host rebuilds its waveforms without "
-                "a sparse solver; use the host decoder"
-            )
+            raise InputError(f"this {self.kind} design has no core; use the host decoder")
         return self.core
 
     @property

@@ -299,8 +299,12 @@ class Codec(Record):
 
     def steps(self, rows: IntArray) -> FloatArray:
         """(frames,): each (outputs, parts) row's step in ADC codes, averaged over the bands."""
-        finest = np.linalg.norm(self.synthesis.taps) / np.sqrt(self.bank.bands)
-        return finest * self.bank.steps[rows[:, 0, 0].astype(np.int64)]
+        return self.step * self.bank.steps[rows[:, 0, 0].astype(np.int64)]
+
+    @property
+    def step(self) -> float:
+        """The finest, in ADC codes."""
+        return float(np.linalg.norm(self.synthesis.taps) / np.sqrt(self.bank.bands))
 
     @property
     def header_rows(self) -> list[int]:

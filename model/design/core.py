@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from sparserx.model.design.arithmetic import LOG_BITS, overflows, signed_bits
+from sparserx.model.design.arithmetic import LOG_BITS, overflows
 from sparserx.model.design.base import Integers, Record
 from sparserx.model.design.schedule import (
     MAX_ITERATIONS,
@@ -16,6 +16,7 @@ from sparserx.model.design.schedule import (
     Program,
     Schedule,
 )
+from sparserx.model.design.tables import Repeat, Table
 from sparserx.model.errors import InputError
 
 COEFFICIENT_BITS, COEFFICIENT_SHIFT = 9, 6
@@ -25,7 +26,10 @@ WEIGHT_SHIFT = 8
 CURVE_ENTRIES, CURVE_CENTRE, ECHO_ENTRY = 32, 12, 16
 """A gain curve has eight entries an octave, and `|s| = sigma` falls on its centre."""
 MAX_CURVES = 64
-MAX_TABLE_SHIFT = 31
+LARGEST_G = 2**15
+"""Words. Past this, `G` would take most of a small FPGA's memory."""
+
+Form = Literal["G", "Q", "toeplitz", "banded"]
 
 Coefficient = Annotated[
     int, Field(ge=-(2 ** (COEFFICIENT_BITS - 1)), lt=2 ** (COEFFICIENT_BITS - 1))
@@ -42,8 +46,8 @@ class CoreOptions(Record):
     """The most that a frame gets."""
     error_db: float = Field(default=-70, lt=0)
     """A frame stops early once its error is about this small."""
-    form: Literal["auto", "G", "Q"] = "auto"
-    """`G` is faster and `Q` takes less memory."""
+    form: Literal["auto", Form] = "auto"
+    """`G` is faster and `Q` takes less memory. The other two store one period of each table."""
     word_bits: int = Field(default=18, ge=8, le=24)
     """Echoes and residuals."""
     table_bits: Literal["auto"] | Annotated[int, Field(ge=4, le=24)] = "auto"
@@ -52,6 +56,11 @@ class CoreOptions(Record):
     """The other tables. Their rounding adds no bias, but too few bits stop frames converging."""
     shared_table: bool = False
     """In the `Q` form, `Q'` has the very words of `Q`, so a core of one lane stores them once."""
+
+    def wants_toeplitz(self, positions: int, parts: int) -> bool:
+        """Whether that form is taken, if the problem allows it."""
+        large = positions**2 * parts > LARGEST_G
+        return self.form == "toeplitz" or (self.form == "auto" and large and not self.shared_table)
 
 
 class TransformTooShort(InputError):
@@ -66,18 +75,6 @@ class TransformTooShort(InputError):
             f"core.transform_bits is {self.bits}, but this design's tables take {self.needed} or "
             'more; raise it, or use "auto"'
         )
-
-
-class Table(Record):
-    """Its product with words is `saturate(round_shift(values @ words, shift))`."""
-
-    values: Integers
-    """(rows, columns, parts)."""
-    shift: int = Field(ge=0, le=MAX_TABLE_SHIFT)
-
-    @cached_property
-    def bits(self) -> int:
-        return signed_bits(int(abs(self.values).max()))
 
 
 class FixedStep(Record):
@@ -109,7 +106,10 @@ class FixedGiveUp(Record):
 
 
 class Core(Program):
-    """`e = transform @ z - model @ u` in the `G` form, and `back @` that in the `Q` form."""
+    """`e = transform @ z - model @ u` in the `G` form, and `back @` that in the `Q` form.
+
+    The `toeplitz` form is the first, and the `banded` form the second, with tables that repeat.
+    """
 
     schedule: Schedule
     """The float original."""
@@ -131,13 +131,14 @@ class Core(Program):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if any(table.values.ndim != 3 or table.bits > 24 for table in self.tables):
-            raise ValueError("a table is (rows, columns, parts) words of at most 24 bits")
-        rows = self.inputs if self.back else self.positions
+        rows = {"Q": self.inputs, "banded": self.model.shape[0]}.get(self.form, self.positions)
         shapes = [(rows, self.inputs), (rows, self.positions), (self.positions, rows)]
         for table, shape in zip(self.tables, shapes, strict=False):
-            if table.values.shape != (*shape, self.parts) or self.parts > 2:
+            parts = [self.parts, self.parts**2] if self.form == "banded" else [self.parts]
+            if table.shape != shape or table.values.shape[2] not in parts:
                 raise ValueError("the tables' shapes do not agree")
+        if not self._repeats_as_its_form():
+            raise ValueError(f"the tables do not repeat as those of the {self.form} form do")
         weights = self.weights
         if weights is not None and (
             weights.shape != (self.positions,)
@@ -154,6 +155,28 @@ class Core(Program):
         if self.give_up and self.give_up.after >= len(self.steps):
             raise ValueError("give_up.after must leave a step to skip")
         return self
+
+    def _repeats_as_its_form(self) -> bool:
+        repeats = [table.repeat for table in self.tables if table.repeat]
+        if self.form in ("G", "Q") or len(repeats) < len(self.tables):
+            return not repeats
+        transform, model, *others = repeats
+        if self.form == "toeplitz":
+            usual = Repeat.toeplitz(self.inputs, self.positions, model.period)
+            return model.width >= self.positions and (transform, model) == usual
+        (back,) = others
+        # A pass makes each row of the residual on its way, and no list is there to be capped.
+        sweeps = back.first <= 0 and back.rows + back.first + back.width > model.rows
+        overlaps = back.first + back.width > 1 - model.first - model.width
+        return (
+            sweeps
+            and overlaps
+            and self.most_nonzeros is None
+            and transform.ring is not None
+            and sum(transform.ring) == transform.columns
+            and transform.slope == 1
+            and all((one.period, one.slope, one.ring) == (1, 1, None) for one in (model, back))
+        )
 
     def capped(self, most_nonzeros: int) -> Self:
         """The same core, with steps that keep at most this many non-zeros."""
@@ -185,8 +208,10 @@ class Core(Program):
     @cached_property
     def back_is_model(self) -> bool:
         """Whether `back` holds the words of `model`, transposed and conjugated."""
+        if self.back is None or self.form != "Q":
+            return False
         adjoint = self.model.values.swapaxes(0, 1) * [1, -1][: self.parts]
-        return self.back is not None and np.array_equal(self.back.values, adjoint)
+        return np.array_equal(self.back.values, adjoint)
 
     @property
     def is_bounded(self) -> bool:
@@ -194,7 +219,9 @@ class Core(Program):
         return self.most_nonzeros is not None or self.give_up is not None
 
     @property
-    def form(self) -> Literal["G", "Q"]:
+    def form(self) -> Form:
+        if self.model.repeat:
+            return "banded" if self.back else "toeplitz"
         return "Q" if self.back else "G"
 
     @property
@@ -208,15 +235,15 @@ class Core(Program):
 
     @property
     def inputs(self) -> int:
-        return self.transform.values.shape[1]
+        return self.transform.shape[1]
 
     @property
     def positions(self) -> int:
-        return self.model.values.shape[1]
+        return self.model.shape[1]
 
     @property
     def parts(self) -> int:
-        return self.model.values.shape[2]
+        return self.model.parts
 
     @property
     def input_shift(self) -> int:

@@ -12,11 +12,12 @@ On an echo, `memory` is momentum. Elsewhere it adds up a residual that will not 
 missed echo crosses the threshold.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
 from sparserx.model.design.base import Floats, Record
+from sparserx.model.errors import InputError
 
 MAX_STEPS = 128
 MAX_TIMES = 64
@@ -76,6 +77,16 @@ class Corrections(Record):
     """(positions,), added to the logarithms of the output weights."""
 
 
+class Band(Record):
+    """The two filters of a banded core. It fits echoes to the waveform that the words stand for."""
+
+    first: int = Field(ge=0)
+    length: int = Field(ge=1)
+    """The stretch of the pulse that the model keeps."""
+    back: Floats
+    """The learned filter from the residual to the positions, centred on that stretch."""
+
+
 class GiveUp(Record):
     """A frame that is far from sparse leaves early, flagged.
 
@@ -124,8 +135,16 @@ class Schedule(Program):
     ridge: float = Field(ge=0)
     """The weight of the noise in whitening, for echoes of unit root mean square amplitude."""
     corrections: Corrections | None = None
+    circulant: Literal[True] | None = Field(default=None, json_schema_extra={"format": 2})
+    """Whiten every output alike, so that the tables of a Toeplitz problem are Toeplitz too."""
+    band: Band | None = Field(default=None, json_schema_extra={"format": 2})
     residual: Tolerance = Tolerance()
     """For the mean of `|e|`."""
     movement: Tolerance | None = None
     """For the sum of the changes in `u`. Close echoes still move when the residual is small."""
     give_up: GiveUp | None = Field(default=None, json_schema_extra={"format": 2})
+
+    def require_band(self) -> Band:
+        if self.band is None:
+            raise InputError("the design is damaged, as its banded core has no core.schedule.band")
+        return self.band

@@ -74,6 +74,8 @@ class Signal(Record):
     """How the training frames of a measured signal looked, to judge later ones by."""
     rebuilt_profile: Profile | None = Field(default=None, json_schema_extra={"format": 2})
     """The same once the design had rebuilt them, which allows for its own errors."""
+    core_profile: Profile | None = Field(default=None, json_schema_extra={"format": 2})
+    """The same for a banded core, whose errors are larger than the host's."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -134,6 +136,10 @@ class Signal(Record):
         """(frames, samples) offset-free traces without their own baselines and their padding."""
         return self.background.removed(traces, self.noise_rms) if self.background else traces
 
+    def behind_core(self) -> Self:
+        """The signal whose `rebuilt_profile` is that of the core's waveforms."""
+        return self.replace(rebuilt_profile=self.core_profile) if self.core_profile else self
+
     def before_rounding(self) -> Self:
         """The signal at the ADC's input, whose noise leaves out the ADC's own rounding."""
         return self.replace(
@@ -159,8 +165,14 @@ class Signal(Record):
     def draw(self, frames: int, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
         """Random (frames, samples) noisy frames, and the (frames, positions) echoes in them."""
         echoes = self.prior.draw(frames, self.positions, rng)
-        noise = rng.standard_normal((frames, self.samples * self.parts)).view(echoes.dtype)
-        return self.operator.apply(echoes) + noise * self.noise_rms / np.sqrt(self.parts), echoes
+        return self.operator.apply(echoes) + self.noise(frames, rng), echoes
+
+    def noise(self, frames: int, rng: np.random.Generator) -> FloatArray:
+        """Random (frames, samples) frames with no echo."""
+        noise = rng.standard_normal((frames, self.samples * self.parts))
+        return (
+            noise.view(complex if self.parts == 2 else float) * self.noise_rms / np.sqrt(self.parts)
+        )
 
 
 @dataclass(frozen=True, repr=False)

@@ -18,6 +18,7 @@ from sparserx.model.decoders import Decoded
 from sparserx.model.decoders.misfit import at_rails
 from sparserx.model.design import Signal
 from sparserx.model.design.measured import Background
+from sparserx.model.echoes import overlap
 from sparserx.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -69,6 +70,7 @@ class EchoFinder:
         threshold: how many times above the local noise and clutter an echo must stand.
         rails: the offset-free codes at which the ADC clips, such as `design.rails`.
         full_rate: whether the traces are the original ones, without a decoder's errors.
+        banded: whether answers without waveforms are a banded core's, which parts close echoes.
     """
 
     def __init__(
@@ -78,10 +80,12 @@ class EchoFinder:
         rails: tuple[float, float] | None = None,
         *,
         full_rate: bool = False,
+        banded: bool = False,
     ) -> None:
         if not 0 < threshold < np.inf:
             raise InputError(f"the threshold must be above 0, not {threshold}")
         self._signal, self._threshold = signal, float(threshold)
+        self._banded = banded
         self._background = signal.background or Background()
         self._rails = rails or self._background.rails
         self._profile = signal.profile if full_rate else signal.rebuilt_profile or signal.profile
@@ -113,6 +117,8 @@ class EchoFinder:
         if signal.pulse is None:
             frames, positions = np.nonzero(echoes)
             return Echoes(frames, positions + 0.0, echoes[frames, positions])
+        if self._banded and (signal.measured or self.filter.smooth):
+            return self._core_finder._parted(echoes)
         if signal.measured or signal.autocovariance is not None:
             return self.in_traces(signal.operator.apply(echoes))
         least = self._threshold * self.noise
@@ -205,6 +211,28 @@ class EchoFinder:
         near, far = (0.3, 0.03) if self._signal.measured else (0.1, 0.003)
         return np.where(lags <= 3 * self.width, near, far)
 
+    @cached_property
+    def _core_finder(self) -> "EchoFinder":
+        return EchoFinder(self._signal.behind_core(), self._threshold, self._rails)
+
+    def _parted(self, echoes: FloatArray) -> Echoes:
+        """The list of a core's waveforms, with its own peaks in place of echoes that overlap.
+
+        Peaks of a bipolar pulse may only be making up one echo's phase, so they are not taken.
+        """
+        found = self.in_traces(self._signal.operator.apply(echoes))
+        if self.filter.bipolar or not self.filter.smooth:
+            return found
+        frames, positions, amplitudes = overlap.peaks(echoes, self._threshold * self.noise)
+        peaks, reach = Echoes(frames, positions + self.filter.origin, amplitudes), 1.5 * self.width
+        close = overlap.overlapping(frames, positions, abs(amplitudes), reach)
+        close &= (peaks.times > -1) & (peaks.times < self._signal.samples)
+        close &= overlap.near(frames, peaks.times, (found.frames, found.times), reach)
+        parted, others = peaks.where(close), peaks.where(~close)
+        replaced = overlap.near(found.frames, found.times, (parted.frames, parted.times), reach)
+        replaced &= ~overlap.near(found.frames, found.times, (others.frames, others.times), 1)
+        return found.where(~replaced).merged(parted)
+
     def _fewer(self, echoes: FloatArray, most: IntArray, least: float) -> tuple[Echoes, BoolArray]:
         """At most so many echoes of any delay for each row, and whether they explain it."""
         matched = self.filter
@@ -213,8 +241,8 @@ class EchoFinder:
         if len(echoes):
             from sparserx.model.echoes.kernel import fit_strongest
 
-            outputs, overlap = matched.of_echoes(echoes).astype(complex), 6 * matched.width
-            explained = fit_strongest(outputs, matched.shapes, least, overlap, most, times, sizes)
+            outputs, reach = matched.of_echoes(echoes).astype(complex), 6 * matched.width
+            explained = fit_strongest(outputs, matched.shapes, least, reach, most, times, sizes)
         return self._listed(times + matched.origin - matched.margin, sizes), explained
 
     def _listed(self, times: FloatArray, sizes: FloatArray) -> Echoes:

@@ -24,4 +24,7 @@ def calibrated(design: Design, data: Dataset) -> Design:
     if design.kind == "coded":
         # Every band is sent, so a faint frame is just that.
         profile = profile.replace(faintest=0)
+        if design.core:
+            cores = trial.decode("core").waveforms(signal)
+            signal = signal.replace(core_profile=rebuilt_profile(signal, trial.traces, cores))
     return design.replace(signal=signal.replace(rebuilt_profile=profile))

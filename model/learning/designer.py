@@ -58,6 +58,8 @@ class Request:
     """Whether the user asked for something that only a design with a core has."""
     effort: float = 1
     """Scales a coded design's training. At 0, none is trained just for the verdict."""
+    may_band: bool = True
+    """Whether the banded core of a coded design would do."""
 
     @property
     def kinds(self) -> list[Kind]:
@@ -65,10 +67,11 @@ class Request:
         options = self.compression
         if options.method != "auto":
             return [options.method]
-        if self.needs_core or options.decoder == "core":
-            return ["sparse"]
-        fixed: list[Kind] = ["sparse", "decimation"]
-        return fixed if options.fixed_word_keys else [*fixed, "coded"]
+        if self.core and self.core.form == "banded":
+            return ["coded"]
+        cored = self.needs_core or options.decoder == "core"
+        fixed: list[Kind] = ["sparse"] if cored else ["sparse", "decimation"]
+        return fixed if options.fixed_word_keys or not self.may_band else [*fixed, "coded"]
 
     @property
     def is_open(self) -> bool:
@@ -118,9 +121,14 @@ def design_sparse(data: Dataset, request: Request) -> Design:
 
 
 def with_core(data: Dataset, request: Request, design: Design) -> Design:
-    """A `sparse` design with the core that the request asks for. Its words stay as they are."""
-    if request.core is None:
+    """The design with the core that the request asks for. Its words stay as they are."""
+    if request.core is None or (design.codec and design.codec.coder.most_bytes):
         return design
+    if design.codec:
+        from sparserx.model.learning.banded import with_banded_core
+
+        seed, effort, progress = request.seed, request.effort, request.progress
+        return with_banded_core(design, data, request.core, seed, effort, progress)
     from sparserx.model.learning.schedule import train_schedule
 
     front_end = design.require_front_end()
@@ -265,7 +273,7 @@ def learn_design(
     progress: Progress = silent,
 ) -> Learned:
     """Choose the filter, then train the core's schedule with it. This is the slow step."""
-    start = _first_filter(signal, compression, seed, progress)
+    start = _first_filter(signal, compression, core or CoreOptions(), seed, progress)
     if core is None:
         return Learned(start, None)
     from sparserx.model.learning.schedule import train_schedule
@@ -290,7 +298,7 @@ def learn_design(
 
 
 def _first_filter(
-    signal: Signal, options: CompressionOptions, seed: int, progress: Progress
+    signal: Signal, options: CompressionOptions, core: CoreOptions, seed: int, progress: Progress
 ) -> Filter | None:
     if signal.pulse is None:
         return None
@@ -308,7 +316,12 @@ def _first_filter(
         )
     from sparserx.model.learning.filter import choose_filter
 
-    return choose_filter(signal, options, seed=seed, progress=progress)
+    if core.form == "toeplitz" and options.period == "auto":
+        outputs = options.outputs_for(signal.samples)
+        stride = -(-signal.positions // outputs) if options.stride == "auto" else options.stride
+        options = options.replace(stride=stride, period=stride * outputs)
+    toeplitz = signal.edges == "inside" and core.wants_toeplitz(signal.positions, signal.parts)
+    return choose_filter(signal, options, seed=seed, toeplitz=toeplitz, progress=progress)
 
 
 def quantise_design(

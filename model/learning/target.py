@@ -43,13 +43,13 @@ def design_for_target(data: Dataset, request: Request) -> Design:
     """The best design of the kinds that the request allows."""
     options, kinds = request.compression, request.kinds
     if kinds == ["coded"]:
-        return coded.design_coded(data, request, effort=request.effort)
+        return with_core(data, request, coded.design_coded(data, request, effort=request.effort))
     if options.decoder == "core" and kinds == ["sparse"] and options.bits is None:
         return design_sparse(data, request.changed(outputs="auto"))
     choice = _Choice(data, request)
     design = choice.fewest_bits() if options.bits is None else choice.least_error(options.bits)
     if design.kind == "coded":
-        return design
+        return with_core(data, request, design)
     request = request.changed(bits=None, outputs=design.outputs, output_bits=design.output_bits)
     if design.kind == "decimation":
         return design_decimation(data, request)

@@ -113,7 +113,7 @@ def at_step(design: Design, data: Dataset, factor: float) -> Design:
     bank = with_taps(old.replace(gains=old.gains[:1]), old.real_taps / factor, 18)
     coder = codec.coder.resized(bank.word_bits).replace(most_bytes=None)
     synthesis = codec.synthesis.replace(taps=codec.synthesis.taps * factor)
-    return design.replace(codec=_levelled(counted(bank, coder, synthesis, codes), codes))
+    return design.replace(codec=_levelled(counted(bank, coder, synthesis, codes), codes), core=None)
 
 
 def _allowed_error(data: Dataset, error_db: float | None) -> float:

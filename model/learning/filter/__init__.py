@@ -27,11 +27,13 @@ def choose_filter(
     *,
     seed: int = 0,
     effort: float = 1,
+    toeplitz: bool = False,
     progress: Progress = silent,
 ) -> Filter:
     """The best filter found. Its taps are whole numbers of `options.tap_bits`.
 
     An `effort` below 1 shortens the search, for a designer that tries many sizes.
+    With `toeplitz`, the core's tables count as storage too, which favours filters of that form.
     """
     options.check(signal.samples)
     outputs = options.outputs_for(signal.samples)
@@ -49,8 +51,15 @@ def choose_filter(
         results = []
         for start in tracked(progress, "Choosing the filter", candidates):
             value, found = _train(start, loss, options.tap_bits, steps)
-            results.append((value + _STORAGE_WEIGHT * math.log(len(found.taps)), found))
+            stored = len(found.taps) + toeplitz * _table_words(signal, found)
+            results.append((value + _STORAGE_WEIGHT * math.log(stored), found))
     return min(results, key=lambda result: result[0])[1]
+
+
+def _table_words(signal: Signal, found: Filter) -> int:
+    """About what the core stores behind this filter."""
+    repeats = len(found.taps) == found.stride * found.outputs
+    return signal.positions * (found.stride if repeats else 2 * found.outputs)
 
 
 def _taps(white: torch.Tensor, start: Start, tap_bits: int) -> torch.Tensor:

@@ -6,10 +6,12 @@ from torch import Tensor
 
 from sparserx.model.arrays import FloatArray
 from sparserx.model.decoders.sl0 import SCALARS
-from sparserx.model.design import Filter, Signal
+from sparserx.model.design import Filter, Problem, Signal
 from sparserx.model.design.core import CoreOptions
 from sparserx.model.design.schedule import Schedule, Step
 from sparserx.model.learning.schedule.channel import Batch, Channel
+from sparserx.model.learning.schedule.descent import Scalars, descend
+from sparserx.model.learning.schedule.quantise import form_of
 from sparserx.model.learning.schedule.stopping import (
     exact_schedule,
     fixed_schedule,
@@ -31,7 +33,6 @@ _BATCH_WORDS = 12_800
 _WORK = 2e11
 """Multiplications to spend on training: about half a minute. Large problems get fewer batches."""
 _LEARNING_RATE, _TABLE_LEARNING_RATE, _TAP_LEARNING_RATE = 0.04, 0.02, 0.004
-_LOGARITHMIC = torch.tensor([name in ("width", "floor") for name in SCALARS])
 
 
 def train_schedule(
@@ -52,6 +53,8 @@ def train_schedule(
     loss is the error of their waveforms. Training uses a CUDA device if there is one.
     """
     textbook = options.schedule == "textbook"
+    matrix = Problem.of(signal, start.matrix if start else None).matrix
+    form = form_of(matrix, signal.parts, options)
     channel = Channel(
         signal,
         start,
@@ -59,6 +62,7 @@ def train_schedule(
         output_bits=output_bits,
         traces=traces,
         textbook=textbook,
+        circulant=form == "toeplitz",
         seed=seed,
     )
     with one_thread():
@@ -70,7 +74,7 @@ def train_schedule(
             count = min(options.iterations, _LEARNED_STEPS if exact else _MOST_LEARNED_STEPS)
         # A small change of gain flips no tap of one or two bits.
         channel.tuning.requires_grad_(train_taps and start is not None and tap_bits > 2)
-        small = signal.positions <= _MOST_CORRECTED and options.form != "Q"
+        small = signal.positions <= _MOST_CORRECTED and form == "G"
         if small and not exact and not channel.measured:
             channel.learn_corrections()
         steps, ridge = _descend(channel, count, exact=exact, options=options, progress=progress)
@@ -88,8 +92,7 @@ def _has_exact_answers(channel: Channel) -> bool:
     return channel.signal.pulse is not None and channel.batch(1, 1).noise_level() < _LOW_NOISE
 
 
-def _start_and_bounds(channel: Channel, count: int, *, exact: bool) -> tuple[Tensor, ...]:
-    """(steps, scalars) starting values, and each scalar's bounds. See `_LOGARITHMIC`."""
+def _first_scalars(channel: Channel, count: int, *, exact: bool) -> Scalars:
     # A depth above the top gives a gain of zero off the echoes, and zeros are skipped.
     rows = {
         "rate": (0.8, 0.05, 3.9),
@@ -107,11 +110,10 @@ def _start_and_bounds(channel: Channel, count: int, *, exact: bool) -> tuple[Ten
         # With free tables, a long memory and a falling floor lead to a better minimum.
         rows |= {"decay": (0.7, -1, 1.2), "carry": (0.45, -2, 2), "width": (0, -4, 4)}
         rows |= {"depth": (1, 0, 8), "top": (1, 0.1, 1.9)}
-    start, low, high = torch.tensor([rows[name] for name in SCALARS], device=channel.device).T
-    start = start.repeat(count, 1)
+    scalars = Scalars(rows, count, channel.device)
     if channel.corrections:
-        start[:, SCALARS.index("floor")] = torch.linspace(-0.5, -2.5, count)
-    return start, low, high
+        scalars.raw[:, SCALARS.index("floor")] = torch.linspace(-0.5, -2.5, count)
+    return scalars
 
 
 def _least_ridge(channel: Channel, target_db: float) -> float:
@@ -133,11 +135,10 @@ def _descend(
 ) -> tuple[list[Step], float]:
     """Adam on the steps' scalars, the ridge and the filter's tuning."""
     signal = channel.signal
-    raw, low, high = _start_and_bounds(channel, count, exact=exact)
-    logarithmic = _LOGARITHMIC.to(channel.device)
+    scalars = _first_scalars(channel, count, exact=exact)
     least_ridge = np.log(_least_ridge(channel, options.error_db))
-    log_ridge = raw.new_tensor(least_ridge)
-    parameters = [raw.requires_grad_(), log_ridge.requires_grad_(), channel.tuning]
+    log_ridge = scalars.raw.new_tensor(least_ridge)
+    parameters = [scalars.raw.requires_grad_(), log_ridge.requires_grad_(), channel.tuning]
     rates = [_LEARNING_RATE, 3 * _LEARNING_RATE, _TAP_LEARNING_RATE]
     parameters += [values.requires_grad_() for values in channel.corrections]
     rates += [_TABLE_LEARNING_RATE] * len(channel.corrections)
@@ -146,24 +147,16 @@ def _descend(
     batch_work = size * (6 * count * frames + 12 * channel.outputs)
     batches = int(np.clip(_WORK / batch_work, _FEWEST_BATCHES, min(_BATCHES, 75 * count)))
 
-    # The large epsilon keeps a value that hardly matters from drifting.
-    optimiser = torch.optim.Adam([{"params": [parameter]} for parameter in parameters], eps=1e-3)
-    cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, rates, batches, pct_start=0.1)
-    for done in range(1, batches + 1):
+    def loss() -> Tensor:
         batch = channel.batch(frames, log_ridge.exp())
-        scalars = torch.where(logarithmic, raw.exp(), raw)
-        optimiser.zero_grad()
-        _loss(channel, batch, scalars, options.error_db if exact else None).backward()
-        if torch.nn.utils.clip_grad_norm_(parameters, 1.0).isfinite():
-            optimiser.step()
-            cycle.step()
-        raw.data.clamp_(low, high)
+        return _loss(channel, batch, scalars.values(), options.error_db if exact else None)
+
+    def clamp() -> None:
+        scalars.clamp()
         log_ridge.data.clamp_(min=least_ridge)
-        progress("Training the schedule", done, batches)
-    for parameter in parameters:
-        parameter.requires_grad_(False)
-    rows = torch.where(logarithmic, raw.exp(), raw).tolist()
-    return [Step(**dict(zip(SCALARS, row, strict=True))) for row in rows], log_ridge.exp().item()
+
+    descend(loss, parameters, rates, batches, clamp, progress)
+    return scalars.steps(), log_ridge.exp().item()
 
 
 def _loss(channel: Channel, batch: Batch, scalars: Tensor, target_db: float | None) -> Tensor:

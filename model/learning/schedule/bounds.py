@@ -45,11 +45,11 @@ def shortenings(core: Core, iterations: int) -> list[Core]:
 def with_give_up(core: Core, problem: Problem, words: FloatArray) -> Core:
     """Ends frames that the learned steps leave much further from sparse than any of these.
 
-    `words` are the (frames, outputs) words of frames that the core recovers. A schedule that never
-    stops early, or that has only its learned steps, stays as it is.
+    `words` are the (frames, outputs) words of frames that the core recovers. A schedule that has
+    only its learned steps stays as it is.
     """
     after, schedule = learned_steps(core), core.schedule
-    if after >= len(core.steps) or not core.steps[0].patience or not len(words):
+    if after >= len(core.steps) or not len(words):
         return core
     network = Network.of(problem, schedule)
     state = network.start(torch.tensor(words))

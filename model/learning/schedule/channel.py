@@ -50,12 +50,14 @@ class Channel:
         output_bits: int,
         traces: FloatArray | None,
         textbook: bool,
+        circulant: bool,
         seed: int,
     ) -> None:
         self.signal, self.measured = signal, traces is not None
         self.outputs = start.outputs if start else signal.samples
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self._start, self._traces, self._textbook = start, traces, textbook
+        self._circulant = circulant
         self._tap_bits, self._output_bits = tap_bits, output_bits
         self._rng = np.random.default_rng(seed)
         self._dictionary = self._tensor(signal.dictionary)
@@ -100,7 +102,12 @@ class Channel:
             errors = errors.view(complex) if self.signal.parts == 2 else errors
             words = words @ compression.T + rounding * self._tensor(errors)
         positive = self.signal.prior.amplitudes == "positive" and not self._textbook
-        network = Network.build(matrix, noise, ridge, positive=positive, textbook=self._textbook)
+        network = Network.build(
+            *(matrix, noise, ridge),
+            positive=positive,
+            textbook=self._textbook,
+            circulant=self._circulant,
+        )
         if self.corrections:
             network = network.corrected(*self.corrections)
         return Batch(network, network.start(words), single(truth), noise)

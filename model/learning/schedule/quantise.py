@@ -1,7 +1,7 @@
 """From a float schedule to the integers of a core, with word lengths derived from ranges."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -16,22 +16,22 @@ from sparserx.model.design.core import (
     CURVE_ENTRIES,
     GAIN_BITS,
     GAIN_SHIFT,
-    MAX_TABLE_SHIFT,
+    LARGEST_G,
     WEIGHT_SHIFT,
     Core,
     CoreOptions,
     FixedGiveUp,
     FixedStep,
     FixedTolerance,
-    Table,
+    Form,
     TransformTooShort,
 )
 from sparserx.model.design.schedule import GiveUp, Schedule, Step, gain
+from sparserx.model.design.tables import MAX_TABLE_SHIFT, Repeat, Table, toeplitz_stride
+from sparserx.model.errors import InputError
 from sparserx.model.link.front_end import HEADROOM
 
 _LEAST_TABLE_BITS = 9
-_LARGEST_G = 2**15
-"""Words. Past this, `G` would take most of a small FPGA's memory."""
 _TRANSFORM_ERROR = 0.01
 """How far a short transform may move `G`, relative to its size."""
 _LEARNED_ERROR = 0.001
@@ -43,22 +43,41 @@ _ROUNDING_LEVEL = 0.75
 _ROUNDING_MOVEMENT = 2
 """Steps of a word by which rounding keeps each echo moving."""
 _CALIBRATION_FRAMES = 2000
+_NEEDS = {
+    "toeplitz": "each output to be the one before, moved by a stride round one period, as it is "
+    'with signal.edges = "inside" and a compression.period of stride x outputs',
+    "banded": "the short filters of a coded design",
+}
+
+
+class Scaling(NamedTuple):
+    step: float
+    """The amplitude, in ADC codes, of one step of an output word."""
+    unit: float
+    """The schedule's unit, in those steps."""
+    input_unit: float
+    """The mean size of the inputs of a frame whose first level is 1."""
 
 
 def quantise_core(
     problem: Problem, schedule: Schedule, words: IntArray, *, input_bits: int, options: CoreOptions
 ) -> Core:
     """Quantise a schedule and its tables, scaled for typical (frames, inputs, parts) words."""
-    network = Network.of(problem, schedule)
     (outputs, positions), rms, parts = problem.matrix.shape, problem.prior.rms, words.shape[-1]
+    form = "G" if schedule.corrections else form_of(problem.matrix, parts, options)
+    repeats: list[Repeat | None] = [None, None]
+    if form == "toeplitz" and (stride := toeplitz_stride(problem.matrix)):
+        schedule = schedule.replace(circulant=True)
+        repeats = [*Repeat.toeplitz(outputs, positions, stride)]
+    network = Network.of(problem, schedule)
     fixed_weights, weights = _weights(network)
     # From words to `u`, which is in ADC codes and gives echoes when multiplied by `weights`.
     stretch = float(np.mean(network.weights.numpy() / weights))
     transform = network.transform.numpy() * rms * stretch
-    form, first = "G" if network.back is None else _form(problem, parts, options), transform
+    first = transform
     if network.back is not None:
         first = (transform @ problem.matrix * weights).conj().T @ transform
-        transform = first if form == "G" else transform
+        transform = transform if form == "Q" else first
 
     inputs = join_parts(words[:_CALIBRATION_FRAMES])
     found = run_float(problem, schedule, inputs)
@@ -75,18 +94,36 @@ def quantise_core(
         model = network.model.numpy()
     else:
         # The model is derived from the rounded transform, so that this rounding leaves no bias.
-        fixed_transform = _shortest(transform, options.transform_bits, lambda t: t @ matrix)
+        fixed_transform = _shortest(
+            transform, options.transform_bits, lambda t: t @ matrix, repeat=repeats[0]
+        )
         model = _floats(fixed_transform) @ matrix
-    fixed_model = _table(model, _table_bits(model, schedule, options))
+    fixed_model = _table(model, _table_bits(model, schedule, options), repeats[1])
     back = None
     if form == "Q" and options.shared_table:
         back = fixed_model.replace(values=fixed_model.values.swapaxes(0, 1) * [1, -1][:parts])
     elif form == "Q":
         back = _shortest(model.conj().T, options.transform_bits, lambda t: t @ model)
 
-    unit = rms * stretch / scale
+    scaling = Scaling(scale, rms * stretch / scale, float(network.column_rms) / input_step)
+    tables, echoes = (fixed_transform, fixed_model, back), problem.prior.echoes
+    return fixed_core(schedule, tables, fixed_weights, scaling, echoes, input_bits, options)
+
+
+def fixed_core(
+    schedule: Schedule,
+    tables: tuple[Table, Table, Table | None],
+    weights: IntArray | None,
+    scaling: Scaling,
+    echoes: int,
+    input_bits: int,
+    options: CoreOptions,
+) -> Core:
+    """The core of these tables, with the schedule in its words. `echoes` is the most expected."""
+    (transform, model, back), unit = tables, scaling.unit
+    inputs, positions = transform.shape[1], model.shape[1]
     # A level is a sum in the core and a mean in the schedule, and the first is that of the inputs.
-    first_level = outputs * float(network.column_rms) / unit / input_step
+    first_level = inputs * scaling.input_unit / unit
     sums = [first_level] + [positions] * (len(schedule.steps) - 1)
     all_curves = [_curve(step, clipped=not schedule.textbook) for step in schedule.steps]
     curves, curve_of = np.unique(all_curves, axis=0, return_inverse=True)
@@ -94,16 +131,16 @@ def quantise_core(
         _step(step, int(curve), terms, unit)
         for step, curve, terms in zip(schedule.steps, curve_of.ravel(), sums, strict=True)
     ]
-    residual, movement = _tolerances(schedule, fixed_model, problem.prior.echoes, unit)
+    residual, movement = _tolerances(schedule, model, echoes, unit)
     return Core(
         schedule=schedule,
         input_bits=input_bits,
         word_bits=options.word_bits,
-        scale=scale,
-        transform=fixed_transform,
-        model=fixed_model,
+        scale=scaling.step,
+        transform=transform,
+        model=model,
         back=back,
-        weights=fixed_weights,
+        weights=weights,
         steps=tuple(steps),
         curves=curves,
         positive=schedule.positive,
@@ -124,7 +161,7 @@ def _tolerances(
     schedule: Schedule, model: Table, echoes: int, unit: float
 ) -> tuple[FixedTolerance, FixedTolerance]:
     """For the residual and the movement, widened by what rounding alone leaves of each."""
-    _, positions, parts = model.values.shape
+    positions, parts = model.shape[1], model.parts
     floor = np.hypot(schedule.residual.absolute * unit, _ROUNDING_LEVEL * parts)
     share = np.hypot(schedule.residual.relative, parts * 2.0**-model.shift * np.sqrt(echoes / 12))
     residual = FixedTolerance(
@@ -138,11 +175,16 @@ def _tolerances(
     )
 
 
-def _form(problem: Problem, parts: int, options: CoreOptions) -> str:
-    outputs, positions = problem.matrix.shape
+def form_of(matrix: FloatArray, parts: int, options: CoreOptions) -> Form:
+    """The form of the core for an (outputs, positions) `A`."""
+    outputs, positions = matrix.shape
+    if options.wants_toeplitz(positions, parts) and toeplitz_stride(matrix):
+        return "toeplitz"
+    if options.form in ("toeplitz", "banded"):
+        raise InputError(f'core.form = "{options.form}" needs {_NEEDS[options.form]}; use "auto"')
     if options.form != "auto":
         return options.form
-    return "G" if positions**2 * parts <= _LARGEST_G or positions <= 2 * outputs else "Q"
+    return "G" if positions**2 * parts <= LARGEST_G or positions <= 2 * outputs else "Q"
 
 
 def _weights(network: Network) -> tuple[IntArray | None, FloatArray]:
@@ -155,15 +197,20 @@ def _weights(network: Network) -> tuple[IntArray | None, FloatArray]:
     return fixed, fixed / 2**WEIGHT_SHIFT
 
 
-def _table(values: FloatArray, bits: int) -> Table:
+def _table(values: FloatArray, bits: int, repeat: Repeat | None = None) -> Table:
+    return rounded_table(split_parts(repeat.folded(values) if repeat else values), bits, repeat)
+
+
+def rounded_table(parts: FloatArray, bits: int, repeat: Repeat | None) -> Table:
     """At the finest scale where no entry is clipped by more than one step."""
-    parts, high = split_parts(values), limits(bits)[1]
+    high = limits(bits)[1]
     shift = int(np.clip(np.floor(np.log2((high + 1) / abs(parts).max())), 0, MAX_TABLE_SHIFT))
-    return Table(values=np.rint(parts * 2**shift).clip(-high, high).astype(np.int64), shift=shift)
+    words = np.rint(parts * 2**shift).clip(-high, high).astype(np.int64)
+    return Table(values=words, shift=shift, repeat=repeat)
 
 
 def _floats(table: Table) -> FloatArray:
-    return join_parts(table.values) / 2**table.shift
+    return join_parts(table.dense) / 2**table.shift
 
 
 def _shortest(
@@ -171,16 +218,17 @@ def _shortest(
     bits: int | Literal["auto"],
     effect: Callable[[FloatArray], FloatArray],
     allowed: float = _TRANSFORM_ERROR,
+    repeat: Repeat | None = None,
 ) -> Table:
     """The shortest table whose `effect` is close to that of the values, unless `bits` says."""
     whole_bits = int(abs(split_parts(values)).max()).bit_length() + 1
     if bits != "auto":
         if bits < whole_bits:
             raise TransformTooShort(bits, whole_bits)
-        return _table(values, bits)
+        return _table(values, bits, repeat)
     wanted = effect(values)
     for length in range(max(6, whole_bits), max(MULTIPLIER_BITS, whole_bits) + 1):
-        table = _table(values, length)
+        table = _table(values, length, repeat)
         error = np.linalg.norm(effect(_floats(table)) - wanted)
         if error <= allowed * np.linalg.norm(wanted):
             break

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sparserx.model.decoders.sl0 import SCALARS, decode, scalars_of
+from sparserx.model.decoders.sl0 import SCALARS, State, decode, scalars_of
 from sparserx.model.design.core import CoreOptions
 from sparserx.model.design.schedule import (
     MAX_ITERATIONS,
@@ -178,10 +178,13 @@ def fixed_schedule(
     last = batch.start
     for step, scalars in zip(steps, scalars_of(schedule).to(last.level), strict=True):
         last = batch.network.advance(last, scalars, from_peak=step.from_peak)
-    noise = 3 * batch.noise_level()
+    return schedule.replace(residual=usual_residual(last, 3 * batch.noise_level()))
+
+
+def usual_residual(last: State, noise: float) -> Tolerance:
+    """What nearly all these frames are left with after their last step, or else the noise."""
     unexplained = (last.level / last.peak).nan_to_num(0, 0) * (last.level > noise)
-    usual = float(unexplained.quantile(_USUAL_SHARE))
-    return schedule.replace(residual=Tolerance(absolute=noise, relative=usual))
+    return Tolerance(absolute=noise, relative=float(unexplained.quantile(_USUAL_SHARE)))
 
 
 def textbook_schedule(channel: Channel, options: CoreOptions) -> Schedule:

@@ -20,10 +20,25 @@ from sparserx.model.design.core import (
     FixedGiveUp,
     FixedStep,
     FixedTolerance,
-    Table,
 )
 from sparserx.model.design.schedule import Schedule, Step
+from sparserx.model.design.tables import Repeat, Table
 from sparserx.model.status import Status
+
+
+def random_bands(draw, inputs, header, samples, positions):
+    """Any widths and offsets in which the way back overlaps the model and covers the samples."""
+    ring, width, first = (header, inputs - header), draw(1, 5), draw(-4, 4)
+    back_first = draw(-4, 0)
+    least = max(2 - first - width - back_first, samples - positions - back_first + 1, 1)
+    words = {"period": draw(1, 3), "width": draw(1, ring[1]), "first": draw(-3, 1), "ring": ring}
+    return [
+        Repeat(rows=samples, columns=inputs, **words),
+        Repeat(rows=samples, columns=positions, period=1, width=width, first=first),
+        Repeat(
+            rows=positions, columns=samples, period=1, width=least + draw(0, 2), first=back_first
+        ),
+    ]
 
 
 def random_core(seed, inputs=3, positions=5, parts=1, form="G", word_bits=10, input_bits=11):
@@ -32,10 +47,10 @@ def random_core(seed, inputs=3, positions=5, parts=1, form="G", word_bits=10, in
     def draw(low, high):
         return int(rng.integers(low, high + 1))
 
-    def table(rows, columns):
-        bits = draw(3, 12)
-        values = rng.integers(*limits(bits), (rows, columns, parts), endpoint=True)
-        return Table(values=values, shift=draw(bits - 2, bits))
+    def table(rows, columns, repeat=None, parts=parts):
+        bits, shape = draw(3, 12), (repeat.period, repeat.width) if repeat else (rows, columns)
+        values = rng.integers(*limits(bits), (*shape, parts), endpoint=True)
+        return Table(values=values, shift=draw(bits - 2, bits), repeat=repeat)
 
     steps = [
         FixedStep(
@@ -52,15 +67,20 @@ def random_core(seed, inputs=3, positions=5, parts=1, form="G", word_bits=10, in
         for number in range(draw(2, 4))
     ]
     curves = np.sort(rng.integers(-20, 80, (2, CURVE_ENTRIES))) * (np.arange(CURVE_ENTRIES) > 9)
-    rows = positions if form == "G" else inputs
+    rows, repeats = inputs if form == "Q" else positions, [None] * 3
+    if form == "banded":
+        rows, header = draw(1, positions + 2), draw(0, min(inputs - 1, 2))
+        repeats = random_bands(draw, inputs, header, rows, positions)
+    if form == "toeplitz":
+        repeats = Repeat.toeplitz(inputs, positions, -(-positions // inputs) + seed % 2)
     return Core(
         schedule=Schedule(steps=[Step(floor=1)], positive=0, most_echoes=1, ridge=0),
         input_bits=input_bits,
         word_bits=word_bits,
         scale=1,
-        transform=table(rows, inputs),
-        model=table(rows, positions),
-        back=table(positions, rows) if form == "Q" else None,
+        transform=table(rows, inputs, repeats[0], parts**2 if form == "banded" else parts),
+        model=table(rows, positions, repeats[1]),
+        back=table(positions, rows, repeats[-1]) if form in ("Q", "banded") else None,
         weights=rng.integers(64, 257, positions) if seed % 2 else None,
         steps=steps,
         curves=curves,
@@ -145,7 +165,7 @@ def assert_equal_to_model(frames, core, words, status):
     inputs=st.integers(1, 6),
     positions=st.integers(1, 9),
     parts=st.sampled_from([1, 1, 2]),
-    form=st.sampled_from("GQ"),
+    form=st.sampled_from(["G", "Q", "toeplitz", "banded"]),
     word_bits=st.sampled_from([8, 10, 18, 24]),
     input_bits=st.sampled_from([6, 12, 32]),
     multipliers=st.integers(0, 20),
@@ -153,6 +173,10 @@ def assert_equal_to_model(frames, core, words, status):
 )
 @example(1, 4, 7, 2, "Q", 10, 10, 16, 0.3)
 @example(3, 3, 5, 1, "G", 10, 12, 24, 0.0)
+@example(4, 6, 60, 1, "banded", 10, 8, 20, 0.0)
+@example(5, 5, 8, 2, "banded", 12, 12, 14, 0.3)
+@example(2, 5, 19, 1, "toeplitz", 10, 12, 7, 0.0)
+@example(2, 6, 18, 1, "toeplitz", 10, 12, 11, 0.0)
 def test_any_size_and_multiplier_count_gives_the_models_bits(
     seed, inputs, positions, parts, form, word_bits, input_bits, multipliers, stalls
 ):
@@ -207,9 +231,11 @@ def test_sparse_output_sends_the_non_zeros_and_ends_every_frame(stalls):
     assert [flags for _, flags, _ in frames] == expected.status.tolist()
 
 
-@pytest.mark.parametrize(("form", "parts"), [("G", 1), ("Q", 2)])
+@pytest.mark.parametrize(("form", "parts"), [("G", 1), ("Q", 2), ("toeplitz", 1)])
 def test_a_reloaded_core_runs_the_new_design(form, parts):
-    built, new = (random_core(seed, form=form, parts=parts) for seed in (2, 9))
+    built, new = (
+        random_core(seed, form=form, parts=parts) for seed in (2, 9 + (form == "toeplitz"))
+    )
     block = Sl0Core(core_shape(built, 8 * parts**2, reloadable=True))
     assert block.shape.table_bits(new) == block.shape.table_bits(built)
     words, status = random_frames(new, 10, 0)

@@ -59,7 +59,9 @@ def play(shape, loud, interval):
         (20, 24, "G", 10, 6),
         (6, 12, "Q", 11, 4),
         (3, 5, "G", 20, None),
-        (10, 16, "Q", 5, None),
+        (8, 12, "Q", 5, None),
+        (6, 18, "toeplitz", 10, None),
+        (20, 24, "banded", 20, None),
     ],
 )
 def test_frames_at_the_stated_interval_never_wait_and_are_never_late(

@@ -25,6 +25,7 @@ from sparserx.model.verdict import Curve, Point
 
 ZERO = np.zeros(1, int)
 ALL, FIXED = ["sparse", "decimation", "coded"], ["sparse", "decimation"]
+CORED = ["sparse", "coded"]
 
 
 @cache
@@ -65,7 +66,11 @@ def no_coded_training(monkeypatch):
         ({"compression.period": "none", "compression.bits": 400}, FIXED, True),
         ({"compression.method": "sparse"}, ["sparse"], False),
         ({"core.form": "Q"}, ["sparse"], False),
-        ({"hardware.sparse_output": True, "compression.error_db": -20}, ["sparse"], True),
+        ({"hardware.sparse_output": True, "compression.error_db": -20}, CORED, True),
+        ({"hardware.block": "receiver", "core.iterations": 6}, CORED, True),
+        ({"hardware.block": "receiver", "compression.bits": 400}, ["sparse"], True),
+        ({"hardware.block": "receiver", "hardware.reloadable": True}, ["sparse"], False),
+        ({"core.form": "banded"}, ["coded"], True),
     ],
 )
 def test_the_keys_say_which_kinds_a_capture_may_get(settings, kinds, is_open):
@@ -83,8 +88,11 @@ def test_a_simulation_keeps_its_outputs_unless_it_has_a_target():
     ("tables", "message"),
     [
         ({"matrix": {"path": "A.npy"}}, "has no front end"),
-        ({"simulate": {}, "core": {"form": "Q"}}, "which core.form asks"),
-        ({"simulate": {}, "hardware": {"block": "receiver"}}, "has no core"),
+        ({"simulate": {}, "core": {"form": "Q"}}, 'rules out core.form = "Q"'),
+        (
+            {"simulate": {}, "hardware": {"block": "core", "reloadable": True}},
+            "with hardware.reloadable",
+        ),
     ],
 )
 def test_a_coded_design_is_refused_where_it_cannot_serve(tables, message):
@@ -119,7 +127,7 @@ def test_a_summary_and_a_report_show_a_coded_design(tmp_path):
     comparison = sparserx.compare(design, capture=tmp_path / "traces.npy")
     sparserx.report(comparison, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert page.count("data:image/png") == 5
+    assert page.count("data:image/png") == 6
     assert all(text in page for text in ["MDCT with Rice", "<h2>Codes</h2>", "budget bits"])
 
 
@@ -162,7 +170,7 @@ def test_fixed_words_take_their_best_split(no_coded_training):
 
 
 def test_a_sparse_winner_gets_its_core_and_keeps_its_words(no_coded_training):
-    request = replace(asking(error_db=-15), needs_core=True)
+    request = replace(asking(error_db=-15), needs_core=True, may_band=False)
     draft = design_for_target(measured(), request)
     design = design_for_target(measured(), replace(request, core=CoreOptions(schedule="textbook")))
     assert design.core.inputs == design.outputs
