@@ -10,7 +10,7 @@ from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 # The workers already fill the cores, and idle threads would spin against each other.
-for library in ["OMP", "OPENBLAS", "MKL"]:
+for library in ["OMP", "OPENBLAS", "MKL", "NUMBA"]:
     os.environ.setdefault(f"{library}_NUM_THREADS", "1")
 
 settings.register_profile(

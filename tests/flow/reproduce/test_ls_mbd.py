@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from sparserx.flow.reproduce import ls_mbd
+from sparserx.flow.reproduce.ls_mbd import study
 from sparserx.flow.reproduce.ls_mbd.study import Budget, Study
 from sparserx.flow.reproduce.results import select
 from sparserx.model.lsmbd.settings import filter_training
@@ -63,10 +64,13 @@ def test_reproduction(folder, cli, monkeypatch):
     start = filters[47].filter.taps[:237]
     assert filters[40].filter.taps == pytest.approx(start / (start @ start) ** 0.5, abs=1e-6)
 
-    pulse, _ = Study("smooth", SMALL, folder).pulse
-    for checkpoint in folder.rglob("pulse-*.pt"):
-        checkpoint.write_bytes(checkpoint.read_bytes()[:1000])
-    assert Study("smooth", SMALL, folder).pulse[0] == pytest.approx(pulse, abs=1e-6)
+
+def test_a_damaged_checkpoint_is_trained_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(study, "WARM_UP", ())
+    pulse, _ = Study("smooth", SMALL, tmp_path).pulse
+    (checkpoint,) = tmp_path.rglob("pulse-*.pt")
+    checkpoint.write_bytes(checkpoint.read_bytes()[:1000])
+    assert Study("smooth", SMALL, tmp_path).pulse[0] == pytest.approx(pulse, abs=1e-6)
 
 
 @pytest.mark.parametrize(
