@@ -132,8 +132,9 @@ class Planner:
         spec = self._base.override(settings)
         training = self._base.override(_without(settings, _AFTER_TRAINING))
         if spec.core_keys and request_of(training).is_open:
-            # The keys that wait until after training must still get a design with a core.
-            training = training.override({"hardware.block": "receiver"})
+            # The keys that wait until after training must still get a core that can honour them.
+            kind = {"core.form": spec.core.form, "hardware.reloadable": spec.hardware.reloadable}
+            training = training.override({"hardware.block": "receiver"} | kind)
         keys = {key: value for key, value in settings.items() if key.startswith(_DATA_SECTIONS)}
         return Point(settings, spec, training, self.dataset(keys))
 

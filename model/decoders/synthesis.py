@@ -12,7 +12,6 @@ from sparserx.model.arrays import FloatArray, IntArray, split_parts
 from sparserx.model.compiled import njit
 from sparserx.model.decoders import Decoded, Decoder
 from sparserx.model.design.codec import CELL, HEADER, Codec
-from sparserx.model.errors import InputError
 from sparserx.model.link.bank import removed
 
 _LANES = 4
@@ -64,14 +63,9 @@ class Synthesiser:
 
     def signal(self, rows: IntArray) -> FloatArray:
         """What the words hold."""
-        bank, frames, levels = self._bank, len(rows), rows[:, 0, 0].astype(np.int64)
-        if ((levels < 0) | (levels >= len(bank.gains))).any():
-            raise InputError(
-                f"a frame's first word is its level, from 0 to {len(bank.gains) - 1} in this "
-                "design; make the words with `sparserx compress`"
-            )
+        bank, frames = self._bank, len(rows)
         blocks = rows[:, HEADER:].astype(np.float32).reshape(frames, bank.blocks, bank.bands)
-        scales = np.nan_to_num(bank.steps[levels], posinf=0).astype(np.float32)
+        scales = np.nan_to_num(bank.steps_of(rows), posinf=0).astype(np.float32)
         _synthesise(blocks, scales, self._matrices, self._cell)
         values = blocks.reshape(frames, bank.blocks * bank.stride, bank.parts)
         return _joined(values[:, : bank.samples])

@@ -13,6 +13,7 @@ from pydantic import Field, model_validator
 from sparserx.model.arrays import FloatArray, IntArray
 from sparserx.model.design.arithmetic import log_scale, overflows, signed_bits
 from sparserx.model.design.base import Floats, Integers, Record
+from sparserx.model.errors import InputError
 
 HEADER = 2
 """A frame's row of words starts with its level and its baseline."""
@@ -144,6 +145,16 @@ class Bank(Record):
         """(levels,): each step as a multiple of the finest. The last of several is infinite."""
         with np.errstate(divide="ignore"):
             return 2**GAIN_SHIFT / self.gains
+
+    def steps_of(self, rows: IntArray) -> FloatArray:
+        """(frames,): the one of `steps` that each (outputs, parts) row names."""
+        levels = rows[:, 0, 0].astype(np.int64)
+        if ((levels < 0) | (levels >= len(self.gains))).any():
+            raise InputError(
+                f"a frame's first word is its level, from 0 to {len(self.gains) - 1} in this "
+                "design; make the words with `sparserx compress`"
+            )
+        return self.steps[levels]
 
     @property
     def real_taps(self) -> FloatArray:
@@ -299,7 +310,7 @@ class Codec(Record):
 
     def steps(self, rows: IntArray) -> FloatArray:
         """(frames,): each (outputs, parts) row's step in ADC codes, averaged over the bands."""
-        return self.step * self.bank.steps[rows[:, 0, 0].astype(np.int64)]
+        return self.step * self.bank.steps_of(rows)
 
     @property
     def step(self) -> float:

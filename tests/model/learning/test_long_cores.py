@@ -88,6 +88,13 @@ def test_the_core_follows_its_float_network_and_flags_only_misfits(parts, tmp_pa
     assert np.mean(flags & Status.NOT_CONVERGED > 0) >= 0.9
 
 
+@pytest.mark.parametrize("decoder", ["core", "float"])
+def test_words_of_another_kind_are_refused(decoder):
+    design, _ = banded()
+    with pytest.raises(sparserx.InputError, match="its level"):
+        sparserx.recover(design, np.ones((2, design.outputs), int), decoder=decoder)
+
+
 def test_a_pulse_rate_that_needs_fewer_steps_has_them_learned_afresh():
     design, data = banded()
     hardware = sparserx.HardwareOptions(block="receiver", multipliers=28, pulse_rate=100_000)
