@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -21,7 +22,7 @@ from sparserx.hdl.core.shape import TABLES, TYPICAL_ITERATIONS, CoreShape
 from sparserx.hdl.core.stores import Stores
 from sparserx.hdl.core.update import Update
 from sparserx.hdl.multipliers import Multipliers
-from sparserx.hdl.primitives import registered
+from sparserx.hdl.primitives import kept_copy, registered
 from sparserx.hdl.reload import LOAD
 from sparserx.hdl.streams import Queue, beat_layout, stream_ports
 from sparserx.model.arrays import IntArray
@@ -67,25 +68,36 @@ class Sl0Core(wiring.Component):
             m.submodules[f"update_{number}"] = update = Update(shape, stores, multipliers)
             m.submodules[f"control_{number}"] = control = Control(shape, stores)
             wiring.connect(m, control.job, product.job)
-            wiring.connect(m, loader.start[number], control.start)
+            start, far = loader.start[number], partial(_far, m, shape.distance, number)
             finished = registered(m, control.finished, f"finished_{number}", reset=True)
+            address = far(unloader.address, "address")
             m.d.comb += [
-                product.input.eq(loader.input[number]),
+                control.start.valid.eq(far(start.valid, "starts", reset=True)),
+                control.start.p.eq(far(start.p, "start")),
+                product.input.eq(far(loader.input[number], "input")),
                 product.entry.eq(update.entry),
                 update.element.eq(product.element),
                 update.setup.eq(control.setup),
                 control.summary.eq(update.summary),
-                update.result_address.eq(unloader.address),
-                control.result_slot.eq(unloader.address[shape.index_bits :]),
-                unloader.result[number].eq(update.result),
-                unloader.status[number].eq(control.status),
-                unloader.finished[number].eq(finished),
+                update.result_address.eq(address),
+                control.result_slot.eq(address[shape.index_bits :]),
+                unloader.result[number].eq(far(update.result, "result")),
+                unloader.status[number].eq(far(control.status, "status")),
+                unloader.finished[number].eq(far(finished, "finishes", reset=True)),
             ]
         m.submodules.loader, m.submodules.unloader = loader, unloader
         wiring.connect(m, wiring.flipped(self.i), loader.i)
         wiring.connect(m, unloader.o, wiring.flipped(self.o))
         m.d.comb += [loader.freed.eq(unloader.freed), self.idle.eq(loader.empty & unloader.empty)]
         return m
+
+
+def _far(m: Module, clocks: int, engine: int, value: Any, name: str, reset: bool = False) -> Any:
+    """A value on its way to or from one engine, in registers of that engine's own."""
+    for clock in range(clocks):
+        label = f"{name}_{engine}_{clock}"
+        value = registered(m, value, label, reset=True) if reset else kept_copy(m, value, label)
+    return value
 
 
 def core_shape(

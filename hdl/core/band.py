@@ -121,7 +121,8 @@ class BandProduct(wiring.Component):
         layout = data.ArrayLayout(signed(shape.core.word_bits), shape.widths[name] * parts)
         window = Signal(layout.size, name=f"{name}_window", reset_less=True)
         newest, ticks = Cat(part[: shape.core.word_bits] for part in word), p.now("valid_tick")
-        with m.If(ticks):
+        # A pass has no gaps at one clock a tick, which spares the window its widest signal.
+        with m.If(ticks if shape.pace > 1 else 1):
             m.d.sync += window.eq(Cat(window, newest)[len(newest) :])
         if shape.pace > 1:
             row = Mux(ticks, row, held(m, row, ticks, f"{name}_row"))[: len(row)]

@@ -94,7 +94,8 @@ class Unloader(wiring.Component):
     Ports:
         finished (in, 1 an engine): a pulse for each finished frame.
         address (out, `address_bits`): a position, then a slot.
-        result (in, parts x `word_bits`), status (in, 4): from each engine, a clock after `address`.
+        result (in, parts x `word_bits`), status (in, 4): from each engine, a clock after `address`,
+            and twice the shape's `distance` more.
         freed (out, 1): a pulse for each frame that has been read.
         o (out, parts x `word_bits`): every position, `delay` after it is read. If the layout has an
             index, zeros are left out, except at the last position, which ends the frame.
@@ -105,6 +106,7 @@ class Unloader(wiring.Component):
         self, shape: CoreShape, layout: data.StructLayout, stores: Stores, multipliers: Multipliers
     ) -> None:
         self._shape, self._stores, self._multipliers = shape, stores, multipliers
+        self._capacity = _QUEUED_WORDS * (2 if shape.distance else 1)
         super().__init__(
             {
                 "finished": In(shape.engines),
@@ -129,6 +131,7 @@ class Unloader(wiring.Component):
         p.step(index=p.now("index") | Const(0, shape.index_bits))
         m.d.comb += self.address.eq(Cat(p.values("index", "slot")))
         m.d.comb += self.freed.eq(p.now("valid") & p.now("last"))
+        p.wait(2 * shape.distance)
         p.put(1, words=[list(word) for word in self.result], statuses=list(self.status))
         p.wait(1)
         if shape.weighted:
@@ -147,8 +150,9 @@ class Unloader(wiring.Component):
             m.d.sync += dropped.eq(p.now("valid") & ~wanted)
             p.step(valid=p.now("valid") & wanted)
 
-        assert p.delay + Queue.delay == self.delay(shape.weighted, len(self.o.p.index) > 0)
-        m.submodules.queue = queue = Queue(self.o.p.shape(), _QUEUED_WORDS)
+        usual = self.delay(shape.weighted, len(self.o.p.index) > 0)
+        assert p.delay + Queue.delay == usual + 2 * shape.distance
+        m.submodules.queue = queue = Queue(self.o.p.shape(), self._capacity)
         status = Mux(p.now("last"), p.now("status"), 0)
         p.send(queue.i.p, data=[Cat(p.now("word"))], status=status)
         m.d.comb += queue.i.valid.eq(p.now("valid"))
@@ -169,7 +173,7 @@ class Unloader(wiring.Component):
                 m.d.sync += waiting.eq(Mux(finished, waiting + 1, waiting - 1))
                 m.d.sync += any_waiting.eq(finished | (waiting != 1))
             ready.append(turn & any_waiting)
-        queued = Signal(range(_QUEUED_WORDS + 1))
+        queued = Signal(range(self._capacity + 1))
         m.d.sync += left.eq(self.o.valid & self.o.ready)
         others = queued - left - dropped
         m.d.sync += queued.eq(Mux(reads, others + 1, others))

@@ -27,6 +27,7 @@ _MOST_UNASKED_MULTIPLIERS = 156
 """What a pulse rate may take where no budget is given: those of the largest ECP5."""
 TYPICAL_ITERATIONS = 12
 _MOST_SLOTS = 16
+_DISTANCE = 2
 _BLOCK_RAM_WORDS = 1024
 _BLOCK_RAM_BITS = 18 * _BLOCK_RAM_WORDS
 _RAMS_PER_MULTIPLIER = 4 / 3
@@ -255,8 +256,13 @@ class CoreShape:
         return data.ArrayLayout(signed(self.core.word_bits), self.core.parts)
 
     @property
+    def distance(self) -> int:
+        """Registers on each way between the ports and an engine. Long frames' fill a large chip."""
+        return _DISTANCE if self.core.model.repeat and self.engines > 1 else 0
+
+    @property
     def _port_cycles(self) -> int:
-        return self.core.inputs + self.core.positions + self.port_delay
+        return self.core.inputs + self.core.positions + self.port_delay + 4 * self.distance
 
     @property
     def worst_case_latency(self) -> int:
