@@ -129,19 +129,22 @@ class FilterBank(wiring.Component):
                 m.d.sync += value.eq(0)
         return value
 
-    def _window(self, m: Module, value: Value, arrives: Value, last: Value) -> Value:
-        """The values that the filters cover, which move on a whole block at a time."""
+    def _window(self, m: Module, value: Value, comes: Value, last: Value) -> Value:
+        """The values that the filters cover, which move on a whole block at a time.
+
+        `comes` and `last` are a clock before their value.
+        """
         bank, bits = self._shape.codec.bank, len(value)
         window = Signal(bits * bank.taps.shape[1], reset_less=True)
         block = value
         if bank.bands > 1:
             gathered = Signal(bits * (bank.bands - 1), reset_less=True)
             block = Cat(gathered, value)
-            with m.If(arrives):
+            with m.If(registered(m, comes, "arrives")):
                 m.d.sync += gathered.eq(block[bits:])
         # A pass ends one value short of a whole block.
-        _, whole = count(m, bank.bands, arrives, "band", restart=last)
-        with m.If(arrives & whole):
+        _, whole = count(m, bank.bands, comes, "band", restart=last)
+        with m.If(registered(m, comes & whole, "moves")):
             m.d.sync += window.eq(Cat(window[len(block) :], block))
         return window
 
@@ -176,7 +179,7 @@ class FilterBank(wiring.Component):
             delay_line(m, flag, self.delay(shape), flag.name, reset=True)
             for flag in (pacer.tick, pacer.last, pacer.opens)
         )
-        arrives = delay_line(m, reads, _VALUE_DELAY, "arrives", reset=True)[-1]
+        comes = delay_line(m, reads, _VALUE_DELAY - 1, "comes", reset=True)[-1]
         self._fine(m, sums.sum)
         m.d.comb += [
             pacer.start.eq(pacer.idle & store.ready & o.room & self.go),
@@ -184,7 +187,7 @@ class FilterBank(wiring.Component):
             pacer.go.eq(self.go),
             store.release.eq(pacer.last),
             sums.start.eq(ticks[_VALUE_DELAY]),
-            sums.values.eq(self._window(m, value, arrives, lasts[_VALUE_DELAY])),
+            sums.values.eq(self._window(m, value, comes, lasts[_VALUE_DELAY - 1])),
             self.opens.eq(opens[-1]),
             o.claim.eq(pacer.opens),
             o.valid.eq(ticks[-1]),

@@ -9,7 +9,7 @@ from sparserx.hdl.coded.shape import RANGE_BITS, CodedShape
 from sparserx.hdl.coded.symbols import flush_bytes, symbol_port
 from sparserx.hdl.coded.tables import Tables
 from sparserx.hdl.multipliers import Multipliers, multiplier_cost
-from sparserx.hdl.primitives import count, delay_line, held, registered
+from sparserx.hdl.primitives import count, delay_line, held, kept_copy, registered
 from sparserx.hdl.reload import LOAD
 from sparserx.model.design.codec import PROBABILITY_BITS, symbol_edges
 
@@ -88,9 +88,10 @@ class RangeCoder(wiring.Component):
         with m.If(self.i.valid | ends):
             m.d.sync += raw.eq(Mux(ends, 0, self.i.raw))
         earlier = delay_line(m, raw, _NORMALISE, "raw")[-1]
-        width, start = registered(m, width, "old_width"), registered(m, start, "old_start")
-        for_start = self._product(m, width, start, PROBABILITY_BITS, "for_start")
-        for_raw = self._product(m, width, earlier, 0, "for_raw")
+        widths = [kept_copy(m, width, f"width_for_{use}") for use in ("start", "raw")]
+        start = registered(m, start, "old_start")
+        for_start = self._product(m, widths[0], start, PROBABILITY_BITS, "for_start")
+        for_raw = self._product(m, widths[1], earlier, 0, "for_raw")
         return registered(m, (for_start + for_raw)[: len(for_raw)], "addend")
 
     def _accumulate(self, m: Module, addend: Value, adds: Value, moves: Value, ends: Value) -> None:

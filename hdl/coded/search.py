@@ -28,7 +28,7 @@ class SearchStage(wiring.Component):
     Ports:
         i (in, `frame_port`): `fine` words. The header's level is the finest that may still fit.
         o (out): the same for the next stage, or from the final one, a `symbol_port`.
-        go (in, 1): while it is low, no further word starts towards the coder.
+        go (in, 1): a clock after it falls, no further word starts towards the coder.
         load (in, `LOAD`): writes the tables and settings of a reloadable build.
     """
 
@@ -117,7 +117,7 @@ class SearchStage(wiring.Component):
         m.d.comb += [
             pacer.start.eq(waiting & pacer.idle),
             pacer.clocks.eq(Mux(coding, slowest, stage.clocks)),
-            pacer.go.eq(Mux(coding, self.go, 1)),
+            pacer.go.eq(registered(m, Mux(coding, self.go, 1), "may_go")),
             store.address.eq(count(m, words, pacer.tick, "address")[0]),
             store.release.eq(finished),
             predictor.opens.eq(opens),

@@ -117,7 +117,10 @@ def choose_shape(codec: Codec, options: HardwareOptions) -> tuple[CodedShape, in
         shape = _for_rate(base, options, options.fold if options.pulse_rate else fold)
         if budget is None:
             needed = timing.long_products(shape)
-            budget = next((part for part in PART_MULTIPLIERS if part >= needed), needed)
+            part = next((part for part in PART_MULTIPLIERS if part >= needed), needed)
+            # A part has its multipliers in a few rows. Engines that filled them would be stretched
+            # along those rows, and lose a fifth of their clock.
+            budget = part if shape.engines == 1 else needed
     else:
         budget = PART_MULTIPLIERS[0] if budget is None else budget
         shapes = list(_simple_shapes(base))

@@ -54,15 +54,22 @@ class FrameStore(wiring.Component):
 
     def _words(self, m: Module, place: Value, write_slot: Value, read_slot: Value) -> Value:
         """The word at `address`, `delay` clocks later."""
-        word, bits = Value.cast(self.i.word), len(self.address)
+        bits, wide = len(self.address), len(Value.cast(self.i.word)) > _WIDEST_RAM
+
+        def carried(value: Any, name: str) -> Any:
+            """A wide word's RAMs lie all over the chip, so a write has a clock to reach them."""
+            return registered(m, value, name) if wide else Value.cast(value)
+
+        word = carried(self.i.word, "written")
 
         def ram(name: str, bits: int, writes: Value) -> Value:
-            write = Cat(place[:bits], write_slot), word, writes
+            address = carried(Cat(place[:bits], write_slot), f"{name}_place")
+            write = address, word, carried(writes, f"{name}_writes")
             read = Cat(self.address[:bits], read_slot), 1
             return registered(m, buffer_ram(m, name, 2 << bits, write, read), f"{name}_word")
 
         rest_bits = ceil_log2(self._length - (1 << bits) // 2)
-        if len(word) <= _WIDEST_RAM or rest_bits >= bits - 1:
+        if not wide or rest_bits >= bits - 1:
             return ram("frames", bits, self.i.valid)
         # A frame just over a power of two would leave nearly half of many RAMs empty.
         most = ram("frames", bits - 1, self.i.valid & ~place[-1])

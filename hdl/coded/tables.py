@@ -56,7 +56,11 @@ class Tables:
         rows = [dict(zip(layout.members, words, strict=True)) for words in table.tolist()]
         read = add_ram(self._m, name, layout, max(len(rows), 2), rows, constant=True).read_port()
         self._m.d.comb += read.addr.eq(row)
-        return [registered(self._m, read.data[lane], f"{name}_{lane}") for lane in layout.members]
+        # A bit that is 1 in every row must start as 1. Else it stays a register, and synthesis
+        # merges all such registers of the chip into one.
+        words = Signal(layout, name=f"{name}_row", init=rows[0], reset_less=True)
+        self._m.d.sync += words.eq(read.data)
+        return [words[lane] for lane in layout.members]
 
     def _loaded(self, name: str, any_value: ShapeLike, row: Value) -> list[Value]:
         m, load, tables = self._m, self._load, self._shape.own_tables

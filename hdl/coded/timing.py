@@ -94,7 +94,7 @@ def queue_sizes(shape: CodedShape) -> tuple[int, int]:
     """The `backlog` and the `margin` of each engine's `CarryQueue`."""
     waiting = shape.sizes.longest_code * (2 if shape.engines > 1 else 1)
     under_way = _to_symbols(shape) + RangeCoder.delay(shape) + 2 * Predictor.lead(shape)
-    return waiting + CarryQueue.delay + JoinCodes.delay, under_way + 8
+    return waiting + CarryQueue.delay + JoinCodes.delay, under_way + 9
 
 
 def filter_products(shape: CodedShape) -> int:
