@@ -119,7 +119,7 @@ def choose_shape(codec: Codec, options: HardwareOptions) -> tuple[CodedShape, in
             needed = timing.long_products(shape)
             part = next((part for part in PART_MULTIPLIERS if part >= needed), needed)
             # A part has its multipliers in a few rows. Engines that filled them would be stretched
-            # along those rows, and lose a fifth of their clock.
+            # along those rows, which slows their clock.
             budget = part if shape.engines == 1 else needed
     else:
         budget = PART_MULTIPLIERS[0] if budget is None else budget

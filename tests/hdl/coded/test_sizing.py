@@ -47,6 +47,14 @@ def test_a_pulse_rate_is_met_and_half_of_it_takes_no_more(channels, rate):
     assert not timing.output_bound(fast.blocks[0].shape)
 
 
+def test_several_engines_leave_the_parts_spare_multipliers_unless_asked():
+    default, asked = (
+        planned(BUDGETED, channels=64, pulse_rate=2000, multipliers=count) for count in (None, 72)
+    )
+    assert default.multipliers == timing.long_products(default.blocks[0].shape) < 48
+    assert asked.multipliers == 72
+
+
 def test_the_clock_and_the_sample_rate_set_the_fold():
     plan = planned(PROBE, clock_mhz=100, sample_rate=20e6)
     assert plan.blocks[0].fold == 5
