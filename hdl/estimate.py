@@ -46,9 +46,12 @@ def _logic(cell: Any, width: int) -> tuple[str, int]:
 def estimate(netlist: Netlist) -> Area:
     """It counts some logic that synthesis finds to be constant, or shares."""
     bits, ram_bits, blocks = Counter[str](), 0, 0
+    shared, parts = {name: estimate(inner) for name, inner in netlist.shared.items()}, []
     for number, width in netlist.needed.items():
         cell = netlist.cells[number]
-        if isinstance(cell, nir.SyncReadPort | nir.AsyncReadPort):
+        if isinstance(cell, nir.Instance):
+            parts.append(shared[cell.type])
+        elif isinstance(cell, nir.SyncReadPort | nir.AsyncReadPort):
             ram, written = netlist.cells[cell.memory], bool(netlist.writers[cell.memory])
             size = ram.width * ram.depth
             ram_bits += size
@@ -62,4 +65,5 @@ def estimate(netlist: Netlist) -> Area:
             kind, size = _logic(cell, width)
             bits[kind] += size
     luts = sum(cost * bits[kind] for kind, cost in _LUTS_A_BIT.items())
-    return Area(round(luts), bits["register"], ram_bits, blocks)
+    parts.append(Area(round(luts), bits["register"], ram_bits, blocks))
+    return Area(*map(sum, zip(*parts, strict=True)))

@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """The front end: an FIR filter of which only a few outputs are computed."""
 
 from collections.abc import Callable
@@ -105,9 +106,11 @@ class Compressor(wiring.Component):
         m.d.comb += [self.offset[part].eq(value) for part, value in enumerate(values[1:])]
         return values[0]
 
-    def _sums(self, m: Module, beat: Any, valid: Value, clear: Value) -> list[Value]:
+    def _sums(self, m: Module, platform: Any, beat: Any, valid: Value, clear: Value) -> list[Value]:
         """The parts of each channel's sums."""
         shape = self._shape
+        # Channels' lanes are equal unless the multipliers run out, so one module serves them all.
+        shares = platform and shape.channels > 1 and shape.hard_multipliers is None
         m.submodules.taps = taps = TapStore(shape)
         wiring.connect(m, wiring.flipped(self.load), taps.load)
         m.d.comb += [taps.valid.eq(valid), taps.clear.eq(clear)]
@@ -116,7 +119,10 @@ class Compressor(wiring.Component):
         multipliers = Multipliers(shape.multipliers)
         sums: list[Value] = []
         for channel in range(shape.channels):
-            m.submodules[f"lanes_{channel}"] = lanes = Lanes(shape, multipliers)
+            lanes = Lanes(shape, multipliers)
+            m.submodules[f"lanes_{channel}"] = (
+                platform.instance("lanes", lanes) if shares else lanes
+            )
             codes = zip(beat.data[channel], self.offset, strict=True)
             sample = Cat((code - offset)[: shape.sample.width] for code, offset in codes)
             sample = registered(m, sample, f"centred_{channel}")
@@ -217,7 +223,7 @@ class Compressor(wiring.Component):
             ends.eq(takes & samples.p.last),
             clear.eq(takes & samples.p.last),
         ]
-        words = self._words(m, self._sums(m, beat, valid, clear), self._scaling(m))
+        words = self._words(m, self._sums(m, platform, beat, valid, clear), self._scaling(m))
         starts = delay_line(m, ends, _word_delay(self._shape) - 1, "ends", reset=True)[-1]
         status = delay_line(m, beat.status, _word_delay(self._shape) - 1, "status")[-1]
         self._send(m, queue, starts, status, words)

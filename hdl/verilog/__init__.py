@@ -32,6 +32,11 @@ def _when(condition: str, statement: str) -> str:
     return statement if condition in ("1'h1", "(1'h1)") else f"if ({bare(condition)}) {statement}"
 
 
+def _instance(kind: str, name: str, pins: Mapping[str, str]) -> list[str]:
+    lines = [f"  .{port}({value})," for port, value in pins.items()]
+    return [f"{kind} {name} (", *lines[:-1], lines[-1][:-1], ");"]
+
+
 def _folded(line: str) -> str:
     """A long statement on several lines, as some tools limit a line's length."""
     if len(line) <= _LINE:
@@ -53,6 +58,7 @@ class _Module:
         self._declarations: list[str] = []
         self._clocked: list[str] = []
         self._tables: list[str] = []
+        self._shared: list[str] = []
         cells = [(n, netlist.cells[n]) for n in self._module.cells if n in netlist.needed]
         absorbed = {cell.data[0] >> 16 for n, cell in cells if self._absorbs(n)}
         for n, cell in cells:
@@ -69,6 +75,8 @@ class _Module:
                 self._always(cell, list(self._writes(cell, self._row(cell))))
             elif isinstance(cell, nir.SyncReadPort | nir.AsyncReadPort):
                 self._read(n, cell)
+            elif isinstance(cell, nir.Instance):
+                self._share(n, cell)
         outputs = netlist.cells[0].ports_o.items() if number == 0 else ()
         self._outputs = {name: (len(nets), self._write.value(nets)) for name, nets in outputs}
 
@@ -187,6 +195,13 @@ class _Module:
         ]
         self._always(cell, statements)
 
+    def _share(self, number: int, cell: Any) -> None:
+        """One instance of a module that has several."""
+        (wire, name), value = self._own(number), self._write.value
+        pins = {port: bare(value(nets)) for port, nets in cell.ports_i.items()}
+        pins |= {port: select(name, *bits, wire.width) for port, bits in cell.ports_o.items()}
+        self._shared += _instance(cell.type, self._scope.claim(cell.name), pins)
+
     @property
     def is_empty(self) -> bool:
         return self._number > 0 and not self._scope.ports
@@ -199,14 +214,9 @@ class _Module:
     def _instances(self) -> Iterator[str]:
         for child in self._module.submodules:
             if ports := (scope := self._names.scopes[child]).ports:
-                pins = [f"  .{scope.names[wire]}({self._scope.names[wire]})," for wire in ports]
+                pins = {scope.names[wire]: self._scope.names[wire] for wire in ports}
                 kind = _module_name(self._netlist.modules[child])
-                yield from (
-                    f"{kind} {self._names.instances[child]} (",
-                    *pins[:-1],
-                    pins[-1][:-1],
-                    ");",
-                )
+                yield from _instance(kind, self._names.instances[child], pins)
 
     def text(self) -> str:
         scope = self._scope
@@ -225,7 +235,7 @@ class _Module:
             self._declarations,
             [f"assign {name} = {bare(text)};" for name, text in assigned],
             self._clocked,
-            list(self._instances()),
+            [*self._instances(), *self._shared],
             self._tables,
         ]
         body = "\n\n".join("\n".join(_folded(f"  {line}") for line in s) for s in sections if s)
@@ -249,4 +259,5 @@ def to_verilog(netlist: Netlist) -> str:
     """
     names = Names(netlist)
     modules = [_Module(netlist, names, number) for number in range(len(netlist.modules))]
-    return "\n".join(module.text() for module in modules if not module.is_empty)
+    texts = [module.text() for module in modules if not module.is_empty]
+    return "\n".join([*texts, *map(to_verilog, netlist.shared.values())])

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from amaranth.hdl import Fragment, Value
+from amaranth.hdl import ClockSignal, Fragment, Instance, ResetSignal, Value
 from amaranth.hdl import _ir as ir
 from amaranth.hdl import _nir as nir
 from amaranth.lib import cdc, wiring
@@ -31,8 +31,16 @@ def cared_bits(match: Any, pattern: str) -> tuple[Nets, Nets]:
     return [net for net, _ in cared], [bit for _, bit in cared]
 
 
+def _ports(component: wiring.Component) -> Iterator[tuple[str, Value, bool]]:
+    """Each one's name and value, and whether it is an input."""
+    for path, member, value in component.signature.flatten(component):
+        yield "_".join(map(str, path)), Value.cast(value), member.flow == wiring.In
+
+
 class Netlist:
     """A component's cells, and what the writer must know about each.
+
+    It is also the `platform` with which the component is elaborated, and offers `instance`.
 
     Attributes:
         cells, modules: Amaranth's own. Cell 0 holds the top module's ports.
@@ -40,15 +48,14 @@ class Netlist:
         readers: how many operands read each cell.
         writers: each memory's write ports.
         origins: the component behind each module, by its path.
+        shared: by its name, the netlist of each module that has `instance`s.
     """
 
     def __init__(self, component: wiring.Component, name: str) -> None:
-        directions = {wiring.In: ir.PortDirection.Input, wiring.Out: ir.PortDirection.Output}
-        ports = {
-            "_".join(map(str, path)): (Value.cast(value), directions[member.flow])
-            for path, member, value in component.signature.flatten(component)
-        }
-        design = Fragment.get(component, None).prepare(ports=ports, hierarchy=(name,))
+        self._name, self.shared = name, dict[str, Netlist]()
+        directions = {True: ir.PortDirection.Input, False: ir.PortDirection.Output}
+        ports = {port: (value, directions[enters]) for port, value, enters in _ports(component)}
+        design = Fragment.get(component, self).prepare(ports=ports, hierarchy=(name,))
         netlist = nir.Netlist()
         ir._emit_netlist(netlist, design)
         for cell in netlist.cells:
@@ -66,6 +73,16 @@ class Netlist:
             for nets in self._operands(reader, width)
             for cell, _ in groupby(net >> 16 for net in nets)
         )
+
+    def instance(self, kind: str, component: wiring.Component) -> Instance:
+        """Stands in for one of several equal components, of which only the first is elaborated."""
+        if (name := f"{self._name}__{kind}") not in self.shared:
+            self.shared[name] = Netlist(component, name)
+        domain = {"clk": ClockSignal(), "rst": ResetSignal()}
+        used = self.shared[name].cells[0].ports_i
+        pins = [("i", port, value) for port, value in domain.items() if port in used]
+        pins += [("i" if enters else "o", port, value) for port, value, enters in _ports(component)]
+        return Instance(name, *pins)
 
     def nets(self, signal: Any) -> Nets:
         return [self._netlist.resolve_net(net) for net in self._netlist.signals.get(signal, ())]
@@ -103,6 +120,8 @@ class Netlist:
                 yield from (cell_nets(port, 1) for port in self.writers[number])
             case nir.SyncWritePort():
                 yield from (cell.addr, cell.data, cell.en, [cell.clk])
+            case nir.Instance():
+                yield from cell.ports_i.values()
             case _:
                 raise NotImplementedError(f"no Verilog is written for {type(cell).__name__}")
 
@@ -121,6 +140,8 @@ class Netlist:
         cell = self.cells[number]
         if isinstance(cell, nir.SyncReadPort | nir.AsyncReadPort):
             return int(cell.width)
+        if isinstance(cell, nir.Instance):
+            return sum(width for _, width in cell.ports_o.values())
         if isinstance(cell, nir.Operator) and cell.operator not in LOW_BITS_FIRST:
             return int(cell.width)
         if isinstance(cell, nir.Part) and cell.stride == 1 and self.needed[number] > 1:

@@ -228,3 +228,11 @@ def test_the_datasheet_gives_the_area_and_the_links_rate_and_says_what_will_not_
     assert "| At most | 28.0 | 0.224 Mbit/s |" in sheet
     large = verilog(random_design(), tmp_path / "large", channels=6, fold=1)
     assert "30 multipliers of 28; it should fit an ecp5-45k" in large.note
+
+
+def test_channels_share_one_module_and_are_each_counted(tmp_path):
+    one, three = (verilog(random_design(), tmp_path / f"{n}", channels=n, fold=1) for n in (1, 3))
+    text = three.verilog.read_text()
+    assert len(re.findall(r"module \w*lanes", text)) == 1
+    assert text.count("probe__lanes lanes_") == 3
+    assert 2 * one.estimated_luts < three.estimated_luts < 3 * one.estimated_luts
