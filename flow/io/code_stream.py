@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sparserx.flow.io.dump import Radix, read_beats
+from sparserx.flow.io.dump import Radix, read_beats, refuse_packets
 from sparserx.model.arrays import BoolArray, IntArray
 from sparserx.model.design import Codec
 from sparserx.model.errors import InputError
@@ -46,6 +46,7 @@ def open_code_stream(
     `beat_bytes` is what a raw dump takes for each byte, which is then the lowest of them.
     """
     beats = read_beats(path, beat_bytes or 1, radix=radix, signal=signal)
+    refuse_packets(path, beats)
     ends = None if beats.last is None or not beats.last.any() else np.flatnonzero(beats.last) + 1
     return CodeStream(path, codec, np.ascontiguousarray(beats.data[:, 0]), ends)
 

@@ -17,10 +17,11 @@ from sparserx.flow.io.raw import float_type
 from sparserx.flow.io.words import saturation_flags
 from sparserx.model.arrays import BoolArray, IntArray
 from sparserx.model.errors import InputError
+from sparserx.model.link.packets import LENGTH_BITS, find_packets
 from sparserx.model.link.wire import Bytes, StreamFormat
 from sparserx.model.status import TUSER_BITS, Status
 
-__all__ = ["Beats", "Dump", "Radix", "open_dump", "read_beats"]
+__all__ = ["Beats", "Dump", "Radix", "open_dump", "read_beats", "refuse_packets"]
 
 _TEXT = {".hex", ".txt", ".csv", ".tsv", ".log", ".mem"}
 _OTHER_FILES = {
@@ -59,6 +60,15 @@ def read_beats(
         return read_listing(path, beat_bytes, radix, signal)
     whole = len(octets) // beat_bytes * beat_bytes
     return Beats(octets[:whole].reshape(-1, beat_bytes), spare=len(octets) - whole, raw=True)
+
+
+def refuse_packets(path: Path, beats: Beats) -> None:
+    """Read as plain frames, a packet's header would shift every word, and might not be noticed."""
+    start = beats.data[: (1 << LENGTH_BITS) // beats.data.shape[1]]
+    # A dump may give each byte of a packet a wider beat.
+    for octets in start, start[:, 0]:
+        if next(find_packets(octets.tobytes()), None):
+            raise InputError(f"{path} holds packets; add --link")
 
 
 @dataclass(frozen=True)
@@ -133,6 +143,7 @@ def open_dump(
         beats=words, bits=word_bits, parts=parts, channels=channels, indexed=indexed
     )
     beats, padding, notes = read_beats(path, wire.beat_bytes, radix=radix, signal=signal), None, []
+    refuse_packets(path, beats)
     if beats.raw:
         if beat_bytes is None and (floats := float_type(beats.data.reshape(-1))):
             raise InputError(

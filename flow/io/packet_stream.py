@@ -88,7 +88,10 @@ def _source(path: Path, stream: Any, design: Design) -> Source:
             f"and {design.name!r} has {identity(design, source.content):06x}; use the design.json "
             "of the build that sent it"
         )
-    raise InputError(f"{path} holds no intact packet; if it was made without --link, leave it out")
+    raise InputError(
+        f"{path} holds no intact packet; leave out --link if it was made without, or give "
+        "--beat-bytes if each byte is padded"
+    )
 
 
 class _Read(NamedTuple):

@@ -140,6 +140,7 @@ def test_the_commands_keep_rows_through_a_loss(cli, design, tmp_path, monkeypatc
     cli("compress", "design.json", "traces.npy", "-o", "plain.bin")
     cli("compress", "design.json", "traces.npy", "-o", "z.bin", "--link", "--channels", 3)
     cli("recover", "design.json", "plain.bin", "--waveform", "plain.npy", *decoder)
+    assert "add --link" in cli("recover", "design.json", "z.bin", "-o", "x.npy", status=2).stderr
     octets = (tmp_path / "z.bin").read_bytes()
     assert all(900 < found.end - found.start <= 1024 for found in list(find_packets(octets))[:-1])
     (tmp_path / "z.bin").write_bytes(octets[:1500] + octets[1501:])
