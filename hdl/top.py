@@ -177,7 +177,8 @@ class Top(wiring.Component):
     def _count(self, m: Module, results: Any, dropped: Value) -> None:
         ends = results.valid & results.ready & results.p.last
         _, last_code = count(m, self._plan.codes or 1, ends, "code")
-        steps = ends & last_code, dropped, ends & any_channel(results.p.status)[0]
+        ends &= last_code
+        steps = ends, dropped, ends & any_channel(results.p.status)[0]
         for name, step in zip(COUNTERS, steps, strict=True):
             counter = getattr(self, name)
             m.d.sync += counter.eq(counter + registered(m, step, f"{name}_step", reset=True))
