@@ -1,6 +1,6 @@
 """Proofs for the packet blocks and the core's two ends, in the manner of `test_formal`."""
 
-from amaranth.hdl import Array, Cat, Const, Mux
+from amaranth.hdl import Array, Cat, Const, Mux, Signal
 
 from sparserx.hdl.channels import SkipZeros
 from sparserx.hdl.core import core_shape
@@ -8,7 +8,7 @@ from sparserx.hdl.core.ports import Loader, Unloader
 from sparserx.hdl.core.stores import Stores
 from sparserx.hdl.link.receiver import PacketChecker, PacketParser
 from sparserx.hdl.link.sender import PacketSender, Serialiser
-from sparserx.hdl.link.shape import PacketShape
+from sparserx.hdl.link.shape import PacketShape, crc_step
 from sparserx.hdl.multipliers import Multipliers
 from sparserx.hdl.primitives import count
 from sparserx.hdl.streams import beat_layout
@@ -105,6 +105,18 @@ def test_the_checker_lets_nothing_out_until_a_packet_has_passed(monkeypatch):
     m.d.comb += check.prefix.eq(constant(packet[:6]))
     proof.require(o.valid, whole, ~flipped)
     assert proof.run(cover=o.valid) == PROVED
+
+
+def test_the_crc_step_is_eight_shifts_of_ethernets_polynomial():
+    proof = Proof()
+    crc, byte = (Cat(proof.free() for _ in range(bits)) for bits in (32, 8))
+    shifted = crc ^ byte
+    for _ in range(8):
+        register = Signal(32)
+        proof.m.d.comb += register.eq(shifted[1:] ^ Mux(shifted[0], 0xEDB88320, 0))
+        shifted = register
+    proof.require(proof.before(1), proof.before(crc_step(crc, byte) == shifted))
+    assert proof.run(cover=proof.before(shifted == 1)) == PROVED
 
 
 def small_core():
