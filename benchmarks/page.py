@@ -14,7 +14,7 @@ TOPICS = (
     *("coded", "coded_others", "coded_speed"),
     *("outputs", "noise", "pulse", "core", "captures", "echoes"),
     *("equality", "front_end", "core_routed", "receiver_up5k", "receiver_ultrasound", "words"),
-    *("core_rate", "banded", "long_cores", "coded_routed"),
+    *("core_rate", "banded", "long_cores", "coded_routed", "coded_array", "link"),
     *("host_speed", "design_speed", "captures_speed", "commands_speed"),
     *("ls_mbd", "ls_mbd_speed", "ubssann", "separation_core", "separation", "separation_speed"),
 )
