@@ -116,11 +116,9 @@ def choose_shape(codec: Codec, options: HardwareOptions) -> tuple[CodedShape, in
     if options.pulse_rate or fold:
         shape = _for_rate(base, options, options.fold if options.pulse_rate else fold)
         if budget is None:
-            needed = timing.long_products(shape)
-            part = next((part for part in PART_MULTIPLIERS if part >= needed), needed)
-            # A part has its multipliers in a few rows. Engines that filled them would be stretched
-            # along those rows, which slows their clock.
-            budget = part if shape.engines == 1 else needed
+            # A part has its multipliers in a few rows. Engines that filled those of a larger part
+            # would be stretched along them, which slows their clock.
+            budget = max(timing.long_products(shape), PART_MULTIPLIERS[0])
     else:
         budget = PART_MULTIPLIERS[0] if budget is None else budget
         shapes = list(_simple_shapes(base))

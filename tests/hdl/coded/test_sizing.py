@@ -47,7 +47,7 @@ def test_a_pulse_rate_is_met_and_half_of_it_takes_no_more(channels, rate):
     assert not timing.output_bound(fast.blocks[0].shape)
 
 
-def test_several_engines_leave_the_parts_spare_multipliers_unless_asked():
+def test_a_large_build_leaves_the_parts_spare_multipliers_unless_asked():
     default, asked = (
         planned(BUDGETED, channels=64, pulse_rate=2000, multipliers=count) for count in (None, 72)
     )
