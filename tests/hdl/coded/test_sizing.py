@@ -72,7 +72,7 @@ def test_a_rate_out_of_reach_is_refused_with_the_best():
     [
         ({"fold": 1}, "clocks a sample, not 1"),
         ({"fold": 4, "multipliers": 5}, "needs 8 multipliers, not 5"),
-        ({"block": "core"}, "a coded design has no core"),
+        ({"block": "core"}, "coded design has no core"),
         ({"sparse_output": True}, "needs a core"),
     ],
 )
