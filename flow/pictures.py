@@ -15,11 +15,16 @@ _FULL, _REBUILT = "#52606d", "#d55e00"
 
 
 def scans(
-    design: Design, threshold: float, rebuilt: FloatArray, traces: FloatArray | None = None
+    design: Design,
+    threshold: float,
+    rebuilt: FloatArray,
+    traces: FloatArray | None = None,
+    core: FloatArray | None = None,
 ) -> Figure:
     """(frames, samples) offset-free traces as B-scans in dB above the noise, and three close-ups.
 
     With the full-rate `traces`, those and the difference are drawn beside the `rebuilt` ones.
+    `core` is the waveforms of the core's echoes, which get a B-scan too.
     """
     signal, first = design.signal, design.adc.gate[0] if design.adc.gate else 0
     named = {"Rebuilt": rebuilt} if traces is None else {"Full rate": traces, "Rebuilt": rebuilt}
@@ -30,6 +35,10 @@ def scans(
     shown = {name: signal.echoes_only(rows) for name, rows in named.items()}
     if traces is not None:
         shown["Difference"] = shown["Full rate"] - shown["Rebuilt"]
+    marked = dict(listed)
+    if core is not None:
+        shown["SL0 core"] = signal.echoes_only(core)
+        marked["SL0 core"] = EchoFinder(signal.behind_core(), threshold).in_traces(core)
     figure = Figure(figsize=(11, 7.4), layout="constrained")
     top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=[5, 2.4])[:, 0]
     axes = top.subplots(1, len(shown), sharex=True, sharey=True, squeeze=False)[0]
@@ -38,11 +47,12 @@ def scans(
     extent = -0.5, len(rebuilt) - 0.5, first + signal.samples - 0.5, first - 0.5
     for axis, (name, level) in zip(axes, levels.items(), strict=True):
         image = axis.imshow(level.T, "Greys", aspect="auto", extent=extent, vmin=0, vmax=highest)
-        axis.set(title=name + ", with listed echoes" * (name in listed), xlabel="trace")
-        if found := listed.get(name):
+        axis.set(title=name, xlabel="trace")
+        if found := marked.get(name):
             found = found.where(found.frames % (len(found.frames) // _DOTS + 1) == 0)
             axis.plot(found.frames, first + found.times, ".", color=_REBUILT, ms=2.2, mew=0)
     axes[0].set(ylabel="sample", xlim=extent[:2], ylim=extent[2:])
+    top.suptitle("B-scans, with the listed echoes in orange")
     top.colorbar(image, ax=axes, label="dB above the noise")
     picks = _close_ups(next(iter(listed.values())))
     for axis, (title, frame, time) in zip(bottom.subplots(1, 3), picks, strict=True):

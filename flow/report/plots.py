@@ -125,10 +125,11 @@ def frame_errors(pair: tuple[FloatArray, FloatArray]) -> FloatArray:
 
 
 def scans(comparison: Comparison) -> Figure:
-    """The full-rate traces, the host's and their difference, with the echoes that are listed."""
+    """The full-rate traces, the host's, their difference and any core's, with the listed echoes."""
     design, sample = comparison.design, comparison.sample
     traces, rebuilt = sample.trial.pair(sample.decoded["host"])
-    return pictures.scans(design, comparison.threshold, rebuilt, traces)
+    core = sample.trial.pair(sample.decoded["core"])[1] if "core" in sample.decoded else None
+    return pictures.scans(design, comparison.threshold, rebuilt, traces, core)
 
 
 def echoes(comparison: Comparison) -> Figure:

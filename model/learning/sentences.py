@@ -12,7 +12,7 @@ _NAMES = {"sparse": "sparse recovery", "decimation": "decimation", CONTEXT: "the
 _OUTCOMES = {
     "sparse": "uses sparse recovery",
     "decimation": "is band-pass decimation, which the host rebuilds linearly with no core",
-    "coded": "is a short filter bank with an entropy coder, which the host decodes with no core",
+    "coded": "is a short filter bank with an entropy coder, which the host decodes",
 }
 _WORTH_SAYING_DB = 0.5
 
