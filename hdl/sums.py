@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
 
 from sparserx.hdl.multipliers import Multipliers
-from sparserx.hdl.primitives import count, delay_line, registered
+from sparserx.hdl.primitives import count, delay_line, kept_copy, registered
 from sparserx.model.arrays import IntArray
 
 Weights = Callable[[Module, Value, Value], list[Value]]
@@ -49,7 +49,8 @@ class SumOfProducts(wiring.Component):
     """Sums `values` times their weights. Lane `l` takes value `phase * lanes + l` in each phase.
 
     A lane for which `multipliers` has none left adds a copy of its value for each bit that is set
-    in its weight. A constant weight always does that, with the fewest copies.
+    in its weight. A constant weight always does that, with the fewest copies. With `own_copies`,
+    each lane's value has a register that synthesis leaves beside its multiplier.
 
     Ports:
         start (in, 1): begin a sum. Starts are at least a sum's phases apart.
@@ -66,10 +67,12 @@ class SumOfProducts(wiring.Component):
         lanes: int,
         sum_bits: int,
         delay: int,
+        own_copies: bool = False,
         **more_ports: wiring.Member,
     ) -> None:
         self._weights, self._multipliers = weights, multipliers
         self._lanes, self._delay = lanes, delay
+        self._register = kept_copy if own_copies else registered
         ports = {"start": In(1), "values": In(values), "sum": Out(signed(sum_bits))}
         super().__init__(ports | more_ports)
 
@@ -132,7 +135,9 @@ class SumOfProducts(wiring.Component):
         chosen: Any = registered(m, phase, "chosen") if phases > 1 else 0
         terms = []
         for lane, weight in enumerate(self._weights(m, reads, phase)):
-            value = registered(m, Array(list(self.values)[lane::lanes])[chosen], f"value_{lane}")
+            value = self._register(
+                m, Array(list(self.values)[lane::lanes])[chosen], f"value_{lane}"
+            )
             terms += self._products(m, lane, value, weight)
         total, levels = self._tree(m, terms)
 

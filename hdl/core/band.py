@@ -11,7 +11,7 @@ from sparserx.hdl.core.product import finish_rows, product_ports
 from sparserx.hdl.core.shape import TRANSFORM
 from sparserx.hdl.core.stores import Ram, Stores
 from sparserx.hdl.multipliers import Multipliers
-from sparserx.hdl.primitives import count, held, registered
+from sparserx.hdl.primitives import count, held, kept_copy
 from sparserx.hdl.sums import SumOfProducts, Weights
 
 
@@ -135,6 +135,7 @@ class BandProduct(wiring.Component):
                 lanes=shape.lanes_of(name),
                 sum_bits=shape.sum_bits(name),
                 delay=delay,
+                own_copies=not shape.is_constant(name),
             )
             m.d.comb += [adder.start.eq(ticks), adder.values.eq(window)]
             sums.append(adder.sum)
@@ -146,7 +147,8 @@ class BandProduct(wiring.Component):
             if self._shape.is_constant(name):
                 return [Const(weight) for weight in self._shape.weights[name][part][0].tolist()]
             lanes = self._stores.read(m, f"{name}_{part}", Cat(phase, row))
-            return [registered(m, lane, f"weight_{n}") for n, lane in enumerate(lanes)]
+            # With so few rows many bits are alike, and one register would serve distant lanes.
+            return [kept_copy(m, lane, f"weight_{n}") for n, lane in enumerate(lanes)]
 
         return weights
 
