@@ -108,7 +108,7 @@ def measured(name):
 
 
 def main():
-    rng = np.random.default_rng(TEST_SEED)
+    rng = np.random.default_rng([TEST_SEED, 1])
     design, _ = designed("gaussians", scattered(600, rng), scattered(200, rng))
     publish(
         "banded",

@@ -19,7 +19,12 @@ from sparserx.model.design import Design
 from sparserx.model.design.core import CoreOptions
 from sparserx.model.design.schedule import Schedule, Step, Tolerance
 from sparserx.model.learning.banded import frames
-from sparserx.model.learning.banded.filters import first_band, misfit, quantise_band, rebuilt_noise
+from sparserx.model.learning.banded.filters import (
+    clutter_share,
+    first_band,
+    quantise_band,
+    rebuilt_noise,
+)
 from sparserx.model.learning.schedule.descent import Scalars, descend
 from sparserx.model.learning.schedule.stopping import usual_residual
 from sparserx.model.learning.threads import one_thread
@@ -35,7 +40,7 @@ _RATES = [0.025, 0.015]
 _STEPS, _ROUGH_STEPS, _MOST_STEPS = 12, 8, 32
 """More steps only part close echoes, which needs a pulse that explains them."""
 _ROUGH = 0.003
-"""The `misfit` at which the made-up frames count half."""
+"""The `clutter_share` at which the made-up frames count half."""
 _NONZERO_COST, _STRAY_COST = 8, 50
 """Against the logarithm of the error, for the share of positions that are, or are wrongly, set."""
 _MISS_COST = 1
@@ -112,7 +117,7 @@ class _Trainer:
             single(torch.tensor(made.echoes / signal.prior.rms)) for made in (pairs, planted)
         )
         self._noise = rebuilt_noise(design) / signal.prior.rms
-        self._trust = 1 / (1 + misfit(design) / _ROUGH)
+        self._trust = 1 / (1 + clutter_share(signal) / _ROUGH)
 
     def train(self, options: CoreOptions, effort: float, progress: Progress) -> Schedule:
         count = _STEPS if self._trust > 0.5 else _ROUGH_STEPS

@@ -6,7 +6,7 @@ import torch
 from sparserx.model.arrays import FloatArray, IntArray, join_parts, split_parts
 from sparserx.model.decoders.banded import BandedNetwork
 from sparserx.model.decoders.sl0 import SCALARS, scalars_of
-from sparserx.model.design import Core, Design
+from sparserx.model.design import Core, Design, Signal
 from sparserx.model.design.arithmetic import MULTIPLIER_BITS, ROUNDING_NOISE, limits
 from sparserx.model.design.codec import HEADER
 from sparserx.model.design.core import CoreOptions
@@ -33,16 +33,21 @@ def rebuilt_noise(design: Design) -> float:
     )
 
 
-def misfit(design: Design) -> float:
-    """The share of a typical echo's energy that is noise or clutter."""
+def clutter_share(signal: Signal) -> float:
+    """What the pulse leaves unexplained around a typical echo, as a share of its energy."""
+    return len(signal.require_pulse()) * (signal.clutter_rms / signal.prior.rms) ** 2
+
+
+def _misfit(design: Design) -> float:
+    """The same share, with the noise."""
     signal = design.signal
-    power = rebuilt_noise(design) ** 2 + signal.clutter_rms**2
-    return power * len(signal.require_pulse()) / signal.prior.rms**2
+    noise = len(signal.require_pulse()) * (rebuilt_noise(design) / signal.prior.rms) ** 2
+    return clutter_share(signal) + noise
 
 
 def _kept(design: Design, power: FloatArray) -> slice:
     """A filter's taps without the ends that are too faint to matter."""
-    faint = _DROPPED * min(misfit(design), _ROUGHEST) * power.sum()
+    faint = _DROPPED * min(_misfit(design), _ROUGHEST) * power.sum()
     first, after = (int(np.argmax(np.cumsum(side) > faint)) for side in (power, power[::-1]))
     return slice(first, len(power) - after)
 
@@ -100,7 +105,7 @@ def quantise_band(design: Design, schedule: Schedule, rows: IntArray, options: C
     input_step = 2 ** max(design.output_bits - options.word_bits, 0)
 
     # Rounding the taps then adds far less than the misfit.
-    fine = int(np.clip(np.ceil(5 - np.log2(misfit(design)) / 2), _LEAST_BITS, MULTIPLIER_BITS))
+    fine = int(np.clip(np.ceil(5 - np.log2(_misfit(design)) / 2), _LEAST_BITS, MULTIPLIER_BITS))
     model_bits = fine if options.table_bits == "auto" else options.table_bits
     given = None if options.transform_bits == "auto" else options.transform_bits
     inverse, repeat = _inverse_bank(design)
