@@ -15,6 +15,8 @@ from sparserx.model.progress import Progress
 
 _WIDE, _DEEP = 72, 768
 _UNMODELLED = {"MULT18X18D", "DP16KD"}
+_BLOCK_REGISTER = re.compile(rb"reg +\[\d+:0\] (RDATA_I|r[A-Z](, r[A-Z])*);")
+"""In the models of an iCE40's RAM and multiplier."""
 
 
 def _mapping(target: Target, top: str, texts: dict[str, bytes]) -> list[str]:
@@ -94,4 +96,12 @@ def netlist_sources(build: Build, name: str, progress: Progress) -> list[bytes]:
     prelude = b"`define NO_ICE40_DEFAULT_ASSIGNMENTS\n`define NO_INCLUDES\n"
     # A model refuses a bad parameter with SystemVerilog's `$error`, which Icarus 11 cannot parse.
     cells = [prelude + re.sub(rb"\$error\(.*\);", b"", (models / p).read_bytes()) for p in parts]
-    return [*cells, (netlist / "netlist.v").read_bytes()]
+    # On a chip, spare rows of a RAM and the registers inside a block start as 0. As X they would
+    # spread for good, though no result depends on them.
+    cells = [_BLOCK_REGISTER.sub(lambda found: _zeroed(found[0]), text) for text in cells]
+    logic = (netlist / "netlist.v").read_bytes()
+    return [*cells, re.sub(rb"256'[bh]\w+", lambda found: found[0].replace(b"x", b"0"), logic)]
+
+
+def _zeroed(declaration: bytes) -> bytes:
+    return re.sub(rb"(?=[,;])", b" = 0", declaration)
