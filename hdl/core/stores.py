@@ -30,7 +30,7 @@ class _Contents:
 
     def packed(self) -> list[int]:
         """Each row as one number, first entry lowest."""
-        bits = (self.rows[..., np.newaxis] >> np.arange(self.bits) & 1).astype(np.uint8)
+        bits = np.stack([(self.rows >> n & 1).astype(np.uint8) for n in range(self.bits)], axis=-1)
         rows = np.packbits(bits.reshape(len(bits), -1), axis=1, bitorder="little")
         return [int.from_bytes(row.tobytes(), "little") for row in rows]
 
