@@ -26,6 +26,14 @@ def _mapping(target: Target, top: str, texts: dict[str, bytes]) -> list[str]:
     for which their slow outputs leave no time. Priced lower, a few more RAMs take its place.
     """
     synthesis = f"{target.family.synthesis} -top {top}"
+    if target.family.name == "ice40":
+        # Yosys 0.71 reorders a RAM's contents with XORs, so each undefined bit wipes out another.
+        return [
+            f"{synthesis} -run :map_ram",
+            "memory_libmap -lib +/ice40/brams.txt",
+            "setundef -zero -params t:$__ICE40_RAM4K_",
+            f"{synthesis} -run map_ram:",
+        ]
     sizes = re.findall(rb"reg \[(\d+):0\] \S+ +\[(\d+):0\];", texts["build.v"])
     large = any(int(width) >= _WIDE and int(depth) >= _DEEP for width, depth in sizes)
     if target.family.name != "ecp5" or not large:
@@ -96,11 +104,9 @@ def netlist_sources(build: Build, name: str, progress: Progress) -> list[bytes]:
     prelude = b"`define NO_ICE40_DEFAULT_ASSIGNMENTS\n`define NO_INCLUDES\n"
     # A model refuses a bad parameter with SystemVerilog's `$error`, which Icarus 11 cannot parse.
     cells = [prelude + re.sub(rb"\$error\(.*\);", b"", (models / p).read_bytes()) for p in parts]
-    # On a chip, spare rows of a RAM and the registers inside a block start as 0. As X they would
-    # spread for good, though no result depends on them.
+    # On a chip, the registers inside a block have some value. As X they could spread for good.
     cells = [_BLOCK_REGISTER.sub(lambda found: _zeroed(found[0]), text) for text in cells]
-    logic = (netlist / "netlist.v").read_bytes()
-    return [*cells, re.sub(rb"256'[bh]\w+", lambda found: found[0].replace(b"x", b"0"), logic)]
+    return [*cells, (netlist / "netlist.v").read_bytes()]
 
 
 def _zeroed(declaration: bytes) -> bytes:

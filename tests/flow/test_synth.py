@@ -8,6 +8,7 @@ import pytest
 from sparserx.flow.export import verilog
 from sparserx.flow.steps.cosim import cosim
 from sparserx.flow.synth import SynthResult, _with_area, synth, tools, watch
+from sparserx.flow.synth.netlist import _mapping, cells_of
 from sparserx.flow.synth.targets import TARGETS
 from sparserx.flow.synth.tools import trusted_clock
 from sparserx.flow.synth.watch import Watch
@@ -55,6 +56,21 @@ def test_the_ice40_netlist_equals_the_model_and_its_multipliers_are_timed(edge_t
     assert result.dsps == 2
     assert result.fmax_mhz <= 50
     assert cosim(edge_taps, netlist="ice40-up5k", frames=20).failure is None
+
+
+def test_an_ice40_keeps_a_table_that_leaves_bits_of_its_ram_unused():
+    rows = "".join(f"rom[{n}] = {n * 2047 // 255};" for n in range(256))
+    rom = f"""module top (input clk, input [7:0] row, output reg [10:0] word);
+      (* rom_style = "block" *) reg [10:0] rom [255:0];
+      initial begin {rows} end
+      always @(posedge clk) word <= rom[row];
+    endmodule"""
+    texts = {"build.v": rom.encode()}
+    mapping = _mapping(TARGETS["ice40-up5k"], "top", texts)
+    script = "\n".join(["read_verilog build.v", *mapping, "write_json netlist.json"])
+    (ram,) = cells_of(tools.run_yosys(texts, script), "top")
+    contents = "".join(bits for name, bits in ram["parameters"].items() if "INIT" in name)
+    assert contents.count("1") == sum((n * 2047 // 255).bit_count() for n in range(256))
 
 
 def test_the_ecp5_netlist_equals_the_model(signs):
