@@ -108,7 +108,8 @@ class BandShape(CoreShape):
         )
 
     def filter_delay(self, name: str) -> int:
-        return SumOfProducts.least_delay(self._terms(name), self.pace, self._bits(name))
+        least = SumOfProducts.least_delay(self._terms(name), self.pace, self._bits(name))
+        return least + (not self.is_constant(name))
 
     @property
     def product_delay(self) -> int:

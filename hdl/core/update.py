@@ -35,7 +35,7 @@ class Update(wiring.Component):
 
     def __init__(self, shape: CoreShape, stores: Stores, multipliers: Multipliers) -> None:
         self._shape, self._stores, self._multipliers = shape, stores, multipliers
-        messages = Messages(shape)
+        self._spread, messages = shape.core.form == "banded", Messages(shape)
         self._sum_bits = shape.core.word_bits + shape.index_bits + shape.core.parts
         super().__init__(
             {
@@ -49,10 +49,13 @@ class Update(wiring.Component):
         )
 
     @staticmethod
-    def delay(parts: int) -> int:
-        """Clocks from a pass's last element to its summary."""
+    def delay(parts: int, spread: bool = False) -> int:
+        """Clocks from a pass's last element to its summary.
+
+        With `spread`, each product has a clock to come back from a multiplier that lies far away.
+        """
         recall, move, measure, shrink, report = 2, 5, 4 if parts == 2 else 1, 10, 5
-        return recall + move + measure + shrink + report
+        return recall + move + measure + shrink + report + 2 * spread
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -69,7 +72,7 @@ class Update(wiring.Component):
         self._measure(p)
         self._shrink(m, p)
         self._report(m, p, estimates)
-        assert p.delay == self.delay(core.parts)
+        assert p.delay == self.delay(core.parts, self._spread)
         return m
 
     def _setup(self, m: Module, p: Pipeline, *names: str) -> None:
@@ -106,7 +109,7 @@ class Update(wiring.Component):
             kept=scale(m, p.now("memory"), p.now("decay"), "kept"),
             carried=scale(m, p.now("word"), p.now("carry"), "carried"),
         )
-        p.wait(1)
+        p.wait(1 + self._spread)
         p.step(guess=list(map(operator.add, p.now("estimate"), p.now("memory"))))
         p.step(
             move=[round_shift(part, COEFFICIENT_SHIFT) for part in p.now("move")],
@@ -148,7 +151,7 @@ class Update(wiring.Component):
         p.wait(2)
         gain = Mux(p.now("steps"), p.now("gain"), 1 << GAIN_SHIFT)
         p.put(2, shrunk=self._multipliers.scale(m, p.now("guess"), gain, "shrunk"))
-        p.wait(2)
+        p.wait(2 + self._spread)
         p.round("shrunk", GAIN_SHIFT)
         p.saturate("shrunk", self._shape.core.word_bits)
 
