@@ -125,10 +125,10 @@ def fixed_core(
     # A level is a sum in the core and a mean in the schedule, and the first is that of the inputs.
     first_level = inputs * scaling.input_unit / unit
     sums = [first_level] + [positions] * (len(schedule.steps) - 1)
-    all_curves = [_curve(step, clipped=not schedule.textbook) for step in schedule.steps]
+    all_curves = [gain_curve(step, clipped=not schedule.textbook) for step in schedule.steps]
     curves, curve_of = np.unique(all_curves, axis=0, return_inverse=True)
     steps = [
-        _step(step, int(curve), terms, unit)
+        quantise_step(step, int(curve), terms, unit)
         for step, curve, terms in zip(schedule.steps, curve_of.ravel(), sums, strict=True)
     ]
     residual, movement = _tolerances(schedule, model, echoes, unit)
@@ -254,7 +254,7 @@ def _logarithm(value: float) -> int:
     return max(_log_ratio(2 * value) - 1, 0)
 
 
-def _curve(step: Step, *, clipped: bool) -> IntArray:
+def gain_curve(step: Step, *, clipped: bool) -> IntArray:
     """The first and last entries stand for every ratio beyond them."""
     ratio = 2 ** ((np.arange(CURVE_ENTRIES) - CURVE_CENTRE) / LOG_STEPS)
     ratio[0], ratio[-1] = ratio[0] / 2, np.inf
@@ -263,7 +263,7 @@ def _curve(step: Step, *, clipped: bool) -> IntArray:
     return np.rint(gains * 2**GAIN_SHIFT).clip(0 if clipped else low, high).astype(np.int64)
 
 
-def _step(step: Step, curve: int, terms: float, unit: float) -> FixedStep:
+def quantise_step(step: Step, curve: int, terms: float, unit: float) -> FixedStep:
     """`terms` turns a mean into the core's sum, and `unit` a floor into words."""
     coefficients = np.array([step.rate, step.decay, step.carry]) * 2**COEFFICIENT_SHIFT
     rate, decay, carry = np.rint(coefficients).clip(*limits(COEFFICIENT_BITS)).astype(int).tolist()

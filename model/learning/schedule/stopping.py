@@ -9,7 +9,6 @@ from torch import Tensor
 from sparserx.model.decoders.sl0 import SCALARS, State, decode, scalars_of
 from sparserx.model.design.core import CoreOptions
 from sparserx.model.design.schedule import (
-    MAX_ITERATIONS,
     MAX_PATIENCE,
     MAX_STEPS,
     Schedule,
@@ -18,12 +17,13 @@ from sparserx.model.design.schedule import (
     gain,
 )
 from sparserx.model.learning.schedule.channel import Batch, Channel
-from sparserx.model.learning.schedule.search import NO_FLOOR, search_rounds
+from sparserx.model.learning.schedule.search import NO_FLOOR, search_for
 from sparserx.model.scores import SUCCESS_DB
 
 _VALIDATION_WORDS = 400_000
 _POLISH_TIMES = 20
 _HARD_FRAMES = 1000
+_MOST_UNASKED_ITERATIONS = 2500
 _ALIKE = 0.5
 """The correlation of neighbouring columns from which they are hard to tell apart."""
 _SPARE_OUTPUTS = 3
@@ -69,7 +69,7 @@ def exact_schedule(
         residual=Tolerance(absolute=max(margin * noise, level), relative=target / np.sqrt(outputs)),
         movement=Tolerance(absolute=settled * noise, relative=2 * settled * target),
     )
-    schedule = _lengthened(batch, schedule, options)
+    schedule = _lengthened(batch, schedule, options, bool(alike))
     schedule, allowance = _with_noise_allowance(channel, batch, schedule)
     # A frame whose echoes are all below the threshold also counts as empty. So the threshold
     # allows for more than the design's noise only while such echoes are too weak to matter.
@@ -85,7 +85,7 @@ def _noise_alone(channel: Channel, batch: Batch, first: Step) -> tuple[float, fl
     return float(state.level.quantile(_EMPTY_SHARE)), float(state.peak.quantile(_EMPTY_SHARE))
 
 
-def _lengthened(batch: Batch, schedule: Schedule, options: CoreOptions) -> Schedule:
+def _lengthened(batch: Batch, schedule: Schedule, options: CoreOptions, alike: bool) -> Schedule:
     """With what follows the learned steps, as far as the iterations allow."""
     spare = _most_iterations(options) - schedule.iterations
     if spare <= 0:
@@ -94,7 +94,7 @@ def _lengthened(batch: Batch, schedule: Schedule, options: CoreOptions) -> Sched
     # The very last step's memory feeds nothing in training, so it has learned none.
     scalars = dict(zip(SCALARS, scalars_of(schedule)[-5:-1].mean(dim=0).tolist(), strict=True))
     polish = schedule.steps[-1].replace(times=min(spare, _POLISH_TIMES), **scalars)
-    return _with_search(batch, schedule.replace(steps=(*schedule.steps, polish)), options)
+    return _with_search(batch, schedule.replace(steps=(*schedule.steps, polish)), options, alike)
 
 
 def _with_noise_allowance(
@@ -133,22 +133,24 @@ def _stopping_empty_frames(schedule: Schedule, threshold: float) -> Schedule:
 
 
 def _most_iterations(options: CoreOptions) -> int:
-    return MAX_ITERATIONS if options.iterations == "auto" else options.iterations
+    return _MOST_UNASKED_ITERATIONS if options.iterations == "auto" else options.iterations
 
 
-def _with_search(batch: Batch, learned: Schedule, options: CoreOptions) -> Schedule:
+def _with_search(batch: Batch, learned: Schedule, options: CoreOptions, alike: bool) -> Schedule:
     """Adds whole rounds. The worst case limits the pulse rate, so `auto` adds one beyond need.
 
     A search that fails may be anywhere, so the frame then starts again and leaves with what the
     learned steps make of it.
     """
-    strength = float(torch.linalg.matrix_norm(batch.network.model, 2)) ** 2
+    eigenvalue = float(torch.linalg.matrix_norm(batch.network.model, 2)) ** 2
     second = learned.steps[1]
     # The second clearing step measures the level of the whole frame, which step two expects.
     clear = Step(rate=0, floor=NO_FLOOR, top=0, patience=MAX_PATIENCE, times=2)
     steps, again, choices = learned.steps, (clear, second, *learned.steps[1:]), [learned]
-    for more in cycle(search_rounds(strength, positive=learned.positive)):
-        steps += tuple(more)
+    # Close echoes swing slowly about their amplitudes, so they must stand still for longer.
+    patience = {"patience": MAX_PATIENCE} if alike else {}
+    for more in cycle(search_for(positive=learned.positive, coherent=alike)):
+        steps += tuple(step.replace(**patience) for step in more.steps(eigenvalue))
         if len(steps + again) > MAX_STEPS:
             break
         choices.append(learned.replace(steps=steps + again))
