@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.core import noisy_frames
 from benchmarks.peers import Whitened
 from sparserx.flow.frames import unseen_frames
 from sparserx.model import link
@@ -108,12 +109,8 @@ def test_frames_noisier_than_the_design_expects_are_flagged_but_still_decoded(de
 
 
 def with_noise(design, count, times, *, empty=False):
-    """Words and echoes of frames with this many times the design's noise, rounding included."""
-    frames, rng = unseen_frames(design, count, seed=7), np.random.default_rng(8)
-    rms = design.signal.noise_rms * np.sqrt((times**2 - 1) / design.signal.parts)
-    codes = 0 * frames.codes if empty else frames.codes
-    codes = np.rint(codes + rng.normal(0, rms, codes.shape)).astype(np.int64)
-    return link.send(design, codes.clip(*limits(design.adc.bits)))[0], frames.echoes
+    frames = noisy_frames(design, count, times, empty=empty, seed=7)
+    return link.send(design, frames.codes)[0], frames.echoes
 
 
 def test_four_times_the_noise_raises_no_flag_and_takes_no_longer(designed):
