@@ -154,7 +154,7 @@ def _failure(build: Build, faults: list[str], broken: list[str]) -> str | None:
 def _intervals(beats: Beats, lasts: int, lone: bool = False) -> IntArray:
     """Clocks between the ends of frames. The bench starts a lone frame 2 clocks after an end."""
     ends = beats.clocks[lasts - 1 :: lasts]
-    return np.diff(ends, prepend=-1) - 1 if lone or len(ends) == 1 else np.diff(ends)
+    return np.diff(ends, prepend=-1) - 1 if lone else np.diff(ends)
 
 
 def _slowest_pace(build: Build, beats: Beats, intervals: IntArray) -> int | None:
