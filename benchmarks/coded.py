@@ -119,21 +119,31 @@ def draw(results, path):
     axes = figure.subplots(2, 4).ravel()
     for axis, (name, (coarse, fine)) in zip(axes, ERRORS_DB.items(), strict=False):
         errors = np.linspace(fine - 2, coarse + 2, 9)
-        for codec, bits in peers(*public.load(name), errors).items():
-            axis.plot(bits, errors, linewidth=1, label=codec)
+        train, test = public.load(name)
+        for codec, bits in peers(train, test, errors).items():
+            if codec != "SZ3":  # A frame at a time, it lies off the scale.
+                axis.plot(bits, errors, linewidth=1, label=codec)
+        whole = library_bits(test, errors, whole=True)["SZ3"]
+        axis.plot(whole, errors, "--", color="grey", linewidth=1, label="SZ3, on the whole capture")
         ours = [(one["bits"], one["reached"]) for one in results if one["name"] == name]
-        axis.plot(*np.transpose(ours), "ko-", label="sparserx")
+        axis.plot(*np.transpose(ours), "ko", label="sparserx, coded designs")
         axis.set(title=name, xlabel="bits a frame", ylabel="error, dB", xlim=(0, 3 * max(ours)[0]))
         axis.grid(alpha=0.3)
     axes[-1].axis("off")
-    axes[-1].legend(*axes[0].get_legend_handles_labels(), loc="center", frameon=False)
+    axes[-1].legend(
+        *axes[0].get_legend_handles_labels(),
+        loc="center",
+        frameon=False,
+        title="Further left is better",
+    )
     figure.savefig(path, dpi=90, metadata={"Software": None})
 
 
 def report(results):
     draw(results, PAGE.parent / "images" / "error-against-bits.png")
     stock, context = np.transpose([leads(figures)[1:] for figures in results])
-    means = (np.exp(np.log(ratios).mean()) for ratios in (stock, context))
+    either = np.minimum(stock, [min(one["whole"].values()) / one["bits"] for one in results])
+    means = (np.exp(np.log(ratios).mean()) for ratios in (stock, context, either))
     seconds = [figures["seconds"] for figures in results]
     publish(
         "coded",
@@ -165,7 +175,8 @@ Below are every codec's bits a frame, with the fewest in bold. SZ3 and zfp, thro
 code one frame at a time as the others do, in their best mode, on up to {MOST_FRAMES} of the traces.
 SZ3 then pays for a header and a code table in each frame. *Whole* gives them all the test traces as
 one array instead, flat or in two dimensions, whichever is smaller. That lets them use the likeness
-of neighbouring traces, but no frame can be sent or decoded alone.
+of neighbouring traces, but no frame can be sent or decoded alone. With those among the stock
+codecs, the mean lead is {next(means):.2f} and the worst {either.min():.2f}.
 
 {table([every_codec(figures) for figures in results])}
 """,

@@ -11,7 +11,7 @@ PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 CACHE = cache_root() / "benchmarks"
 """Where benchmarks keep builds and checkpoints."""
 TOPICS = (
-    *("coded", "coded_others", "coded_speed"),
+    *("coded", "coded_others", "coded_default", "coded_speed"),
     *("outputs", "noise", "pulse", "core", "captures", "echoes"),
     *("equality", "front_end", "core_routed", "receiver_up5k", "receiver_ultrasound", "words"),
     *("core_rate", "banded", "long_cores", "coded_routed", "coded_array", "link"),
