@@ -20,7 +20,7 @@ from sparserx.model.goal import Trial
 from sparserx.model.scores import waveform_db
 
 TARGET, LONG = "ecp5-85k-6", 4096
-CLOCKS_A_SAMPLE, CLOCK_MHZ = 2.1, 105
+CLOCKS_A_SAMPLE, CLOCK_MHZ = 2.0505, 105
 TOEPLITZ = {
     "simulate.positions": 1024,
     "signal.echoes": 36,
@@ -102,7 +102,7 @@ def main():
 `python -m benchmarks.long_cores`. Each build is routed with one seed, with {tools(*results)}.
 
 **Receivers with a banded core**, for default coded designs, with sparse output and a pulse rate
-that allows {CLOCKS_A_SAMPLE} clocks a sample. The long frames are aluminium traces end to end.
+that allows {CLOCKS_A_SAMPLE:.2f} clocks a sample. The long frames are aluminium traces end to end.
 Under Verilator each build takes held-out traces, full-scale noise and then hard frames, with no
 mismatch.
 
