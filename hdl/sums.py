@@ -49,10 +49,8 @@ class SumOfProducts(wiring.Component):
     """Sums `values` times their weights. Lane `l` takes value `phase * lanes + l` in each phase.
 
     A lane for which `multipliers` has none left adds a copy of its value for each bit that is set
-    in its weight. A constant weight always does that, with the fewest copies.
-
-    With `spread`, a multiplier may lie far from the rest: it has registers of its own on both
-    sides, which takes a clock more than `least_delay`.
+    in its weight. A constant weight always does that, with the fewest copies. With `own_copies`,
+    each lane's value has a register that synthesis leaves beside its multiplier.
 
     Ports:
         start (in, 1): begin a sum. Starts are at least a sum's phases apart.
@@ -69,12 +67,12 @@ class SumOfProducts(wiring.Component):
         lanes: int,
         sum_bits: int,
         delay: int,
-        spread: bool = False,
+        own_copies: bool = False,
         **more_ports: wiring.Member,
     ) -> None:
         self._weights, self._multipliers = weights, multipliers
         self._lanes, self._delay = lanes, delay
-        self._spread = spread
+        self._register = kept_copy if own_copies else registered
         ports = {"start": In(1), "values": In(values), "sum": Out(signed(sum_bits))}
         super().__init__(ports | more_ports)
 
@@ -135,14 +133,13 @@ class SumOfProducts(wiring.Component):
         m.d.sync += under_way.eq(reads & ~final)
 
         chosen: Any = registered(m, phase, "chosen") if phases > 1 else 0
-        terms, register = [], kept_copy if self._spread else registered
+        terms = []
         for lane, weight in enumerate(self._weights(m, reads, phase)):
-            value = register(m, Array(list(self.values)[lane::lanes])[chosen], f"value_{lane}")
+            value = self._register(
+                m, Array(list(self.values)[lane::lanes])[chosen], f"value_{lane}"
+            )
             terms += self._products(m, lane, value, weight)
-        if self._spread:
-            terms = [term._replace(value=registered(m, term.value, "far")) for term in terms]
         total, levels = self._tree(m, terms)
-        levels += self._spread
 
         accumulator = Signal(self.sum.shape(), reset_less=True)
         first = delay_line(m, self.start, levels + 3, "first")[-1] if phases > 1 else 1

@@ -121,7 +121,7 @@ def core_shape(
                 "a banded core's filters are built in, so it cannot be reloaded; leave out "
                 "--reloadable, or use --block front-end"
             )
-        shape = BandShape(core, Update.delay(core.parts, spread=True) + Control.delay, ends)
+        shape = BandShape(core, Update.delay(core.parts) + Control.delay, ends)
     return shape.fastest(multipliers) if clocks is None else shape.within(clocks, multipliers)
 
 

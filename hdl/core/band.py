@@ -135,7 +135,7 @@ class BandProduct(wiring.Component):
                 lanes=shape.lanes_of(name),
                 sum_bits=shape.sum_bits(name),
                 delay=delay,
-                spread=not shape.is_constant(name),
+                own_copies=not shape.is_constant(name),
             )
             m.d.comb += [adder.start.eq(ticks), adder.values.eq(window)]
             sums.append(adder.sum)

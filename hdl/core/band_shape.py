@@ -108,8 +108,7 @@ class BandShape(CoreShape):
         )
 
     def filter_delay(self, name: str) -> int:
-        least = SumOfProducts.least_delay(self._terms(name), self.pace, self._bits(name))
-        return least + (not self.is_constant(name))
+        return SumOfProducts.least_delay(self._terms(name), self.pace, self._bits(name))
 
     @property
     def product_delay(self) -> int:

@@ -35,7 +35,7 @@ class Update(wiring.Component):
 
     def __init__(self, shape: CoreShape, stores: Stores, multipliers: Multipliers) -> None:
         self._shape, self._stores, self._multipliers = shape, stores, multipliers
-        self._spread, messages = shape.core.form == "banded", Messages(shape)
+        messages = Messages(shape)
         self._sum_bits = shape.core.word_bits + shape.index_bits + shape.core.parts
         super().__init__(
             {
@@ -49,13 +49,10 @@ class Update(wiring.Component):
         )
 
     @staticmethod
-    def delay(parts: int, spread: bool = False) -> int:
-        """Clocks from a pass's last element to its summary.
-
-        With `spread`, each product has a clock to come back from a multiplier that lies far away.
-        """
+    def delay(parts: int) -> int:
+        """Clocks from a pass's last element to its summary."""
         recall, move, measure, shrink, report = 2, 5, 4 if parts == 2 else 1, 10, 5
-        return recall + move + measure + shrink + report + 2 * spread
+        return recall + move + measure + shrink + report
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -72,7 +69,7 @@ class Update(wiring.Component):
         self._measure(p)
         self._shrink(m, p)
         self._report(m, p, estimates)
-        assert p.delay == self.delay(core.parts, self._spread)
+        assert p.delay == self.delay(core.parts)
         return m
 
     def _setup(self, m: Module, p: Pipeline, *names: str) -> None:
@@ -109,7 +106,7 @@ class Update(wiring.Component):
             kept=scale(m, p.now("memory"), p.now("decay"), "kept"),
             carried=scale(m, p.now("word"), p.now("carry"), "carried"),
         )
-        p.wait(1 + self._spread)
+        p.wait(1)
         p.step(guess=list(map(operator.add, p.now("estimate"), p.now("memory"))))
         p.step(
             move=[round_shift(part, COEFFICIENT_SHIFT) for part in p.now("move")],
@@ -151,7 +148,7 @@ class Update(wiring.Component):
         p.wait(2)
         gain = Mux(p.now("steps"), p.now("gain"), 1 << GAIN_SHIFT)
         p.put(2, shrunk=self._multipliers.scale(m, p.now("guess"), gain, "shrunk"))
-        p.wait(2 + self._spread)
+        p.wait(2)
         p.round("shrunk", GAIN_SHIFT)
         p.saturate("shrunk", self._shape.core.word_bits)
 
