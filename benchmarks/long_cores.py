@@ -20,7 +20,7 @@ from sparserx.model.goal import Trial
 from sparserx.model.scores import waveform_db
 
 TARGET, LONG = "ecp5-85k-6", 4096
-CLOCKS_A_SAMPLE, CLOCK_MHZ = 2.0505, 105
+PULSE_RATE, CLOCK_MHZ, TOEPLITZ_MHZ = 83_000, 85, 105
 TOEPLITZ = {
     "simulate.positions": 1024,
     "signal.echoes": 36,
@@ -39,13 +39,12 @@ def joined(traces, count, rng):
 
 
 @kept
-def receiver(name, train, test, frames):
+def receiver(name, train, test, frames, rate):
     design, _ = designed(name, train, test)
     samples, rng = design.signal.samples, np.random.default_rng(TEST_SEED)
     found = sparserx.recover(design, sparserx.compress(design, test), decoder="core")
     low, high = limits(design.adc.bits)
     inputs = test.astype(int), rng.integers(low, high + 1, test.shape)
-    rate = CLOCK_MHZ * 1e6 / (CLOCKS_A_SAMPLE * samples)
     options = {"sparse_output": True, "pulse_rate": rate, "clock_mhz": CLOCK_MHZ}
     with TemporaryDirectory() as folder:
         export = sparserx.verilog(design, folder, block="receiver", **options)
@@ -61,7 +60,7 @@ def receiver(name, train, test, frames):
         "Clocks a sample": f"{export.worst_case_cycles / samples:.3f}",
     }
     safe = {"Frames/s, any input": f"{result.max_pulse_rate_hz:,.0f}"}
-    return counted, {"Design": name} | columns | safe, result
+    return counted, {"Design": name} | columns | safe, result, export.worst_case_cycles / samples
 
 
 @kept
@@ -69,7 +68,11 @@ def toeplitz():
     design = sparserx.design("sharp", TOEPLITZ)
     trial = Trial(design, unseen_frames(design, TOEPLITZ_FRAMES, TEST_SEED))
     score = trial.score("core", trial.decode("core"), -40)
-    options = {"multipliers": TOEPLITZ_MULTIPLIERS, "sparse_output": True, "clock_mhz": CLOCK_MHZ}
+    options = {
+        "multipliers": TOEPLITZ_MULTIPLIERS,
+        "sparse_output": True,
+        "clock_mhz": TOEPLITZ_MHZ,
+    }
     with TemporaryDirectory() as folder:
         export = sparserx.verilog(design, folder, block="core", **options)
         cycles = checked(folder, 300).cycles_per_frame_mean
@@ -92,7 +95,10 @@ def receiver_cases():
 
 
 def main():
-    counted, routes, results = zip(*(receiver(*case) for case in receiver_cases()), strict=True)
+    short, long = receiver_cases()
+    short = receiver(*short, PULSE_RATE)
+    long = receiver(*long, CLOCK_MHZ * 1e6 / (short[-1] * LONG))
+    counted, routes, results, _ = zip(short, long, strict=True)
     keys = ", ".join(f"`{key} = {value}`" for key, value in TOEPLITZ.items())
     publish(
         "long_cores",
@@ -101,10 +107,10 @@ def main():
 
 `python -m benchmarks.long_cores`. Each build is routed with one seed, with {tools(*results)}.
 
-**Receivers with a banded core**, for default coded designs, with sparse output and a pulse rate
-that allows {CLOCKS_A_SAMPLE:.2f} clocks a sample. The long frames are aluminium traces end to end.
-Under Verilator each build takes held-out traces, full-scale noise and then hard frames, with no
-mismatch.
+**Receivers with a banded core**, for default coded designs, with sparse output. The first is sized
+for {PULSE_RATE:,} pulses a second at {CLOCK_MHZ} MHz, and the second for no more clocks a sample
+than the first. Its frames are aluminium traces end to end. Under Verilator each build takes
+held-out traces, full-scale noise and then hard frames, with no mismatch.
 
 {table(list(counted))}
 

@@ -37,7 +37,7 @@ _POOL_WORDS, _BATCH_WORDS = 400_000, 6000
 _BATCHES, _FEWEST_BATCHES = 700, 60
 _RATES = [0.025, 0.015]
 """For the steps' scalars, and for the taps."""
-_STEPS, _ROUGH_STEPS, _MOST_STEPS = 12, 8, 32
+_STEPS, _ROUGH_STEPS, _MOST_STEPS = 12, 6, 32
 """More steps only part close echoes, which needs a pulse that explains them."""
 _ROUGH = 0.003
 """The `clutter_share` at which the made-up frames count half."""
