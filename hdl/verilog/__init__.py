@@ -199,7 +199,8 @@ class _Module:
         """One instance of a module that has several."""
         (wire, name), value = self._own(number), self._write.value
         pins = {port: bare(value(nets)) for port, nets in cell.ports_i.items()}
-        pins |= {port: select(name, *bits, wire.width) for port, bits in cell.ports_o.items()}
+        for port, (low, width) in cell.ports_o.items():
+            pins[port] = select(name, low, width, wire.width)
         self._shared += _instance(cell.type, self._scope.claim(cell.name), pins)
 
     @property
