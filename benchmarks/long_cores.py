@@ -19,7 +19,7 @@ from sparserx.model.design.arithmetic import limits
 from sparserx.model.goal import Trial
 from sparserx.model.scores import waveform_db
 
-TARGET, LONG = "ecp5-85k-6", 4096
+TARGET, LONG, STRIDE = "ecp5-85k-6", 4096, 4
 PULSE_RATE, CLOCK_MHZ, TOEPLITZ_MHZ = 83_000, 85, 105
 TOEPLITZ = {
     "simulate.positions": 1024,
@@ -39,8 +39,8 @@ def joined(traces, count, rng):
 
 
 @kept
-def receiver(name, train, test, frames, rate):
-    design, _ = designed(name, train, test)
+def receiver(name, train, test, settings, frames, rate):
+    design, _ = designed(name, train, test, *settings)
     samples, rng = design.signal.samples, np.random.default_rng(TEST_SEED)
     found = sparserx.recover(design, sparserx.compress(design, test), decoder="core")
     low, high = limits(design.adc.bits)
@@ -89,8 +89,14 @@ def receiver_cases():
     train, test = public.load("aluminium")
     rng = np.random.default_rng(TEST_SEED)
     return [
-        ("aluminium", train, test, 500),
-        (f"aluminium, {LONG:,} samples", joined(train, 200, rng), joined(test, 60, rng), 60),
+        ("aluminium", train, test, [], 500),
+        (
+            f"aluminium, {LONG:,} samples",
+            joined(train, 200, rng),
+            joined(test, 60, rng),
+            [f"compression.stride={STRIDE}"],
+            60,
+        ),
     ]
 
 
@@ -109,8 +115,9 @@ def main():
 
 **Receivers with a banded core**, for default coded designs, with sparse output. The first is sized
 for {PULSE_RATE:,} pulses a second at {CLOCK_MHZ} MHz, and the second for no more clocks a sample
-than the first. Its frames are aluminium traces end to end. Under Verilator each build takes
-held-out traces, full-scale noise and then hard frames, with no mismatch.
+than the first. It is given the first's stride of {STRIDE}, and its frames are aluminium traces end
+to end. Under Verilator each build takes held-out traces, full-scale noise and then hard frames,
+with no mismatch.
 
 {table(list(counted))}
 

@@ -84,21 +84,26 @@ class RowPlan(CodedPlan):
         ]
         fold = options.fold if options.pulse_rate else options.clocks_per_sample()
         shapes = folded_shapes(shapes, fold)
-        allowed, total = (
-            options.clocks_per_pulse(),
-            PART_MULTIPLIERS[0] if budget is None else budget,
-        )
+        allowed = options.clocks_per_pulse()
+        total = PART_MULTIPLIERS[-1 if allowed else 0] if budget is None else budget
 
-        def lateness(shape: CodedShape) -> tuple[int, float]:
-            cycles, left = timing.pulse_cycles(shape), total - timing.filter_products(shape)
-            if allowed or fold:
-                return 0, max(cycles, allowed or cycles) if allowed else 0
-            return max(-left, 0), max(cycles, later_cycles(max(left, 0)))
+        def cycles(shape: CodedShape, multipliers: int) -> int:
+            return max(timing.pulse_cycles(shape), later_cycles(total - multipliers))
 
-        self.shape = shape = min(shapes, key=lateness)
-        self.multipliers = timing.filter_products(shape)
-        if budget is not None:
-            self.multipliers = min(self.multipliers, budget)
+        if allowed:
+            shape = min(shapes, key=lambda shape: max(timing.pulse_cycles(shape), allowed))
+        elif fold:
+            shape = shapes[0]
+        else:
+            fitting = [shape for shape in shapes if timing.filter_products(shape) <= total]
+            shape = min(
+                fitting or shapes[:1],
+                key=lambda s: cycles(s, min(timing.filter_products(s), total)),
+            )
+        self.shape, self.multipliers = shape, min(timing.filter_products(shape), total)
+        if allowed and cycles(shape, self.multipliers) > max(cycles(shape, 0), allowed):
+            # The core needs them for the rate, and these short products are cheap in logic.
+            self.multipliers = 0
         self.input = self._format(design.signal.samples, design.adc.bits)
         self.output = self._format(design.outputs, design.output_bits)
         self.fold = timing.fold(shape)

@@ -181,8 +181,10 @@ class FilterBank(wiring.Component):
         )
         comes = delay_line(m, reads, _VALUE_DELAY - 1, "comes", reset=True)[-1]
         self._fine(m, sums.sum)
+        # At a word a clock, the pacer is idle before the store has let the frame go.
+        idle = pacer.idle if shape.filter_clocks > 1 else pacer.idle & ~pacer.last
         m.d.comb += [
-            pacer.start.eq(pacer.idle & store.ready & o.room & self.go),
+            pacer.start.eq(idle & store.ready & o.room & self.go),
             pacer.clocks.eq(shape.filter_clocks),
             pacer.go.eq(self.go),
             store.release.eq(pacer.last),

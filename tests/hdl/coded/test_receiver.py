@@ -29,6 +29,13 @@ def test_it_is_exact_and_keeps_its_stated_rate(sizes, options, tmp_path):
     assert "link" in options or result.latency_cycles <= Build.open(tmp_path).plan.latency() + 11
 
 
+def test_a_filter_bank_that_takes_a_word_a_clock_keeps_its_frames_apart(tmp_path):
+    design = with_random_core(random_coded(samples=16, stride=2, baseline=(4, -1, 3)), seed=2)
+    verilog(design, tmp_path, block="receiver", fold=1)
+    assert Build.open(tmp_path).plan.blocks[0].shape.filter_clocks == 1
+    assert cosim(tmp_path, frames=8, simulator="icarus").failure is None
+
+
 def test_the_front_end_is_the_default_unless_echoes_are_asked_for():
     design = with_random_core(random_coded())
     assert Plan(design, HardwareOptions()).block == "front-end"
