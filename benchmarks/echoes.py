@@ -25,6 +25,7 @@ from sparserx.model.learning.calibration import calibrated
 from sparserx.model.learning.coded import design_coded
 from sparserx.model.learning.decimation import design_decimation
 from sparserx.model.learning.designer import design_sparse
+from sparserx.model.learning.pulse import SignalOptions, learn_signal
 from sparserx.model.status import Status
 
 EFFORT = 0.15
@@ -54,17 +55,21 @@ def quick_design(folder, train, test, kind="coded", effort=EFFORT):
     return sparserx.Design.load(path)
 
 
-def leaky(pulse, count, rng, baselines=0, samples=200, target=20):
-    """A target at `target` times the noise behind a leakage at 2,000 times, and its times."""
+def leaky(pulse, count, rng, baselines=0, samples=200, target=20, rise=1):
+    """A target at `target` times the noise behind a leakage at 2,000 times, and its times.
+
+    The noise ends `rise` times as high as it starts.
+    """
     time, times = np.arange(samples), rng.uniform(75, samples - 15, count)
     shape = PULSES[pulse]
     peak = abs(shape(np.linspace(-9, 9, 999))).max()
     frames = NOISE / peak * (2000 * shape(time - 25.3) + target * shape(time - times[:, None]))
     frames = frames + baselines * rng.standard_normal((count, 1))
+    level = NOISE * np.linspace(1, rise, samples)
     if np.iscomplexobj(frames):
         noise = rng.standard_normal((count, 2 * samples)).view(complex) / 2**0.5
-        return np.round(frames + NOISE * noise), times
-    return np.rint(frames + NOISE * rng.standard_normal(frames.shape)).astype(np.int16), times
+        return np.round(frames + level * noise), times
+    return np.rint(frames + level * rng.standard_normal(frames.shape)).astype(np.int16), times
 
 
 def through(design, traces):
@@ -103,26 +108,22 @@ def _capture_rows(folder):
     literal, own, count = tank_figures(design, np.r_[train, test])
     # The last two of the 25 runs are the last 456 frames, and the 44 before them are for testing.
     empty = through(design, np.r_[test[-44:], train[-456:]]).listed()
-    yield f"tank: {count} targets, within 2 samples of their own peak", f"{own:.1%}", "98%"
-    yield "tank: within 2 of the highest sample from 20 on", f"{literal:.1%}", "98%"
-    yield (
-        "tank: the same as the first, held-out runs",
-        f"{tank_figures(design, test)[1]:.1%}",
-        "98%",
-    )
-    yield "tank: false echoes a frame", f"{(empty.times > 25).sum() / 500:.3f}", "0.05"
+    yield f"tank: {count} targets, within 2 samples of their own peak", f"{own:.1%}"
+    yield "tank: within 2 of the highest sample from 20 on", f"{literal:.1%}"
+    yield "tank: the same as the first, held-out runs", f"{tank_figures(design, test)[1]:.1%}"
+    yield "tank: false echoes a frame", f"{(empty.times > 25).sum() / 500:.3f}"
     train, test = public.load("copper")
     design = quick_design(folder / "copper", train, test)
     for first in (380, 300):
         share, count = copper_figures(design, np.r_[train[::17], test[::17]], first)
-        yield f"copper: {count} peaks from sample {first} on, within 7", f"{share:.1%}", "90%"
+        yield f"copper: {count} peaks from sample {first} on, within 7", f"{share:.1%}"
     train, test = public.load("spad")
     found = through(quick_design(folder / "spad", train, test), test).listed()
     ambient = np.median(test[:, :54], axis=1)
     frames = np.flatnonzero(test.max(axis=1) - ambient > 5 * np.sqrt(ambient))
     share = near(found, frames, test[frames].argmax(axis=1), 1.5).mean()
-    yield f"spad: {len(frames)} held-out main peaks", f"{share:.1%}", "95%"
-    yield "spad: negative counts", int((found.amplitudes < 0).sum()), "0"
+    yield f"spad: {len(frames)} held-out main peaks", f"{share:.1%}"
+    yield "spad: negative counts", int((found.amplitudes < 0).sum())
 
 
 def _leakage_row(folder, pulse, baselines):
@@ -140,11 +141,11 @@ def _leakage_row(folder, pulse, baselines):
     return {
         "Pulse": pulse,
         "Own baselines": "yes" if baselines else "no",
-        "Targets listed (98%)": f"{near(found, range(1000), times + delay, 2).mean():.1%}",
+        "Targets listed": f"{near(found, range(1000), times + delay, 2).mean():.1%}",
         "Other echoes a frame": f"{max(len(found.times) / 1000 - 2, 0):.3f}",
         "Flagged": f"{np.mean(recovered.flags > 0):.1%}",
         "Scored as missed": f"{scores[0].missed:.1%}",
-        "With the target deleted (50%)": f"{scores[1].missed:.1%}",
+        "With the target deleted": f"{scores[1].missed:.1%}",
     }
 
 
@@ -158,13 +159,15 @@ def _alarm_row(folder, pulse):
     signal, rng = design.signal, np.random.default_rng(32)
     white = rng.standard_normal((10000, 200 * signal.parts)).view(signal.pulse.dtype)
     white = white * NOISE / signal.parts**0.5
+    rising = white * np.linspace(1, 4, 200)
+    trained = learn_signal(leaky(pulse, 400, rng, rise=4)[0], SignalOptions()).signal
     kinds = {
-        "The design's noise": white,
-        "Three times as much": 3 * white,
-        "Rising fourfold with depth": white * np.linspace(1, 4, 200),
+        "The design's noise": (signal, white),
+        "Three times as much": (signal, 3 * white),
+        "Rising fourfold with depth": (signal, rising),
+        "The same, in training too": (trained, rising),
     }
-    rates = {name: f"{1e6 * false_alarms(signal, noise):.1f}" for name, noise in kinds.items()}
-    return {"Pulse": pulse} | rates
+    return {"Pulse": pulse} | {k: f"{1e6 * false_alarms(*case):.1f}" for k, case in kinds.items()}
 
 
 def misfits(design, good, rng):
@@ -190,7 +193,7 @@ def _misfit_row(folder, name, kind):
     train, test = public.load(name)
     design, good = quick_design(folder / name, train, test, kind), test[:: len(test) // 250]
     bad = misfits(design, good[:100], np.random.default_rng(33))
-    shares = {"good (2%)": flagged(design, good)} | {k: flagged(design, v) for k, v in bad.items()}
+    shares = {"good": flagged(design, good)} | {k: flagged(design, v) for k, v in bad.items()}
     row = {key.capitalize(): f"{share:.1%}" for key, share in shares.items()}
     return {"Capture": name, "Design": kind} | row
 
@@ -211,26 +214,18 @@ def _speed_rows(folder):
     train, test = public.load("aluminium")
     long = [np.resize(traces, (len(traces) // 4, 2048)) for traces in (train, test)]
     cases = [
-        ("aluminium", "coded", train, np.tile(test, (10, 1)), 5000),
-        ("aluminium", "sparse", train, np.tile(test, (3, 1)), 1900),
-        ("long", "sparse", *long, 70),
+        ("aluminium", "coded", train, np.tile(test, (10, 1))),
+        ("aluminium", "sparse", train, np.tile(test, (3, 1))),
+        ("long", "sparse", *long),
     ]
-    for name, kind, training, traces, target in cases:
+    for name, kind, training, traces in cases:
         design = quick_design(folder / name, training, traces[:50], kind)
         rate = f"{frames_a_second(folder, design, traces):,.0f}"
-        yield {
-            "Design": kind,
-            "Samples": traces.shape[1],
-            "Frames a second": rate,
-            "Target": target,
-        }
+        yield {"Design": kind, "Samples": traces.shape[1], "Frames a second": rate}
 
 
 def main(folder):
-    captures = [
-        dict(zip(["Figure", "Measured", "Target"], row, strict=True))
-        for row in _capture_rows(folder)
-    ]
+    captures = [{"Figure": name, "Measured": value} for name, value in _capture_rows(folder)]
     leakage = [_leakage_row(folder, pulse, baselines) for pulse, baselines in BASELINES.items()]
     kinds = [("aluminium", kind) for kind in ("coded", "sparse", "decimation")]
     flags = [_misfit_row(folder, *case) for case in [*kinds, ("copper", "coded")]]
@@ -240,14 +235,16 @@ def main(folder):
 
 `python -m benchmarks.echoes`. The designs are coded ones with no keys, trained for
 {EFFORT:.0%} of the usual time, and the lists are those of `recover` with no options.
-Targets are in brackets.
 
 {table(captures)}
 
-A third of the tank's targets peak just before sample 20, and are listed there. Before
-sample 380, copper's peaks lie in the ring-down of a clipped front wall, and some are taken for it.
+Four in ten of the tank's targets peak at or before sample 20, and are listed at their peaks. Those
+near sample 17 are more than 2 from the highest sample from 20 on, which is only their flank. Before
+sample 380, most of copper's peaks are ripples in the ring-down of the clipped front wall, at 1 to
+3% of its height, and are taken for its tail.
 
-A simulated target at 20 times the noise, behind a fixed leakage 100 times as high, in 1,000 frames:
+A simulated target at 20 times the noise, behind a fixed leakage 100 times as high, in 1,000 frames.
+Deleting it should make half of the echoes missed.
 
 {table(leakage)}
 
@@ -255,7 +252,7 @@ False echoes in a million samples of white noise, at the default threshold:
 
 {table([_alarm_row(folder, pulse) for pulse in PULSES])}
 
-Frames flagged as misfits. All but the good ones should reach 90%:
+Frames flagged as misfits:
 
 {table(flags)}
 

@@ -157,7 +157,8 @@ class WaveformCheck:
             misfit |= (power > 0) & (power < profile.faintest)
             misfit |= look.quiet > np.maximum(profile.evenness * power, noise)
             if len(profile.sides):
-                allowed = profile.sides * power[:, np.newaxis] + noise
+                white = _sides(np.full((1, bands), noise / bands))
+                allowed = profile.sides * power[:, np.newaxis] + white
                 misfit |= (_sides(look.bands) > allowed).any(axis=1)
         if not background.baseline_rms:
             misfit |= abs(look.baselines) ** 2 > 4 * np.maximum(look.quiet, signal.noise_rms**2) + 1

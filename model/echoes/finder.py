@@ -181,19 +181,25 @@ class EchoFinder:
 
         signal, matched, profile = self._signal, self.filter, self._profile
         time = np.arange(signal.samples + 2 * matched.margin) - matched.start
-        ceiling = np.full(len(time), _CROWD * self.noise / abs(matched.pulse).max())
-        ringing = np.zeros(len(time))
+        # What counts as a crowd is the capture's own matter, so a decoder's errors play no part.
+        own = signal.profile or profile
+        crowd = _CROWD * (own.noise if own else self.noise) / abs(matched.pulse).max()
+        ceiling, (usual, ringing) = np.full(len(time), crowd), np.zeros((2, len(time)))
         if profile is None:
             ceiling = np.maximum(ceiling, 1.5 * signal.clutter_rms)
         else:
             stretches = len(profile.depth_noise)
             middles = (np.arange(stretches) + 0.5) * signal.samples / stretches
-            ceiling = np.maximum(ceiling, 1.5 * np.interp(time, middles, profile.depth_noise))
+            usual = np.interp(time, middles, profile.depth_noise)
+            ceiling = np.maximum(ceiling, 1.5 * usual)
             if len(profile.ringing):
                 ringing = np.interp(time, range(len(profile.ringing)), profile.ringing, right=0)
         return Rules(
             threshold=self._threshold,
             noise=float(self.noise),
+            usual=usual,
+            # A core zeroes the quiet stretches, so its waveforms do not show their clutter.
+            unseen=crowd if profile is not None and profile == signal.core_profile else 0.0,
             ceiling=ceiling,
             ringing=ringing,
             tail=np.array(profile.tail if profile else self._usual_tail()),

@@ -31,8 +31,12 @@ class Rules(NamedTuple):
     threshold: float
     noise: float
     """The least that the local level can be."""
+    usual: FloatArray
+    """The training frames' noise by depth. The level follows it as far as white noise could."""
+    unseen: float
+    """Or as far as this, where the traces have lost their noise."""
     ceiling: FloatArray
-    """The most that it can be. Anything louder is a crowd of echoes."""
+    """The most that the level can be. Anything louder is a crowd of echoes."""
     ringing: FloatArray
     tail: FloatArray
     width: int
@@ -156,7 +160,8 @@ def _measure(
             patch = narrow[len(narrow) // 2] if count > 4 * _NEAR_BLOCKS and len(narrow) else 0.0
             variance = max(wide, patch) / rules.parts
         for n in range(edges[k] * (k > 0), edges[k + 1] if k + 1 < count else len(level)):
-            local = max(min(variance, max(rules.ceiling[n], white) ** 2), rules.noise**2)
+            least = max(min(rules.usual[n], max(white, rules.unseen)), rules.noise)
+            local = max(min(variance, max(rules.ceiling[n], white) ** 2), least**2)
             level[n] = rules.threshold**2 * local
 
 

@@ -21,6 +21,8 @@ _ALIKE = 0.6
 """A baseline is a frame's own if two halves of the frame agree on it this well."""
 _WORTH = 0.3
 """Baselines matter once they vary by this share of the noise."""
+_FLAT, _CHANNEL_SPREAD = 4, 0.1
+"""So many samples at one extreme are clipped, and channels' rails differ by at most this share."""
 _AUDIBLE = 6
 """Noise alone seldom reaches this many times its rms."""
 
@@ -43,9 +45,28 @@ def find_background(frames: FloatArray) -> Background | None:
     if _vary(_live_frames(frames, ~missing, found.bang, apart=True), noise):
         found = found.replace(baseline_rms=np.sqrt(np.mean(abs(own) ** 2)))
     rails = piled_extremes(split_parts(frames[~missing]), NEAREST_RAIL * noise**0.5)
+    if rails == (-NO_RAIL, NO_RAIL):
+        rails = _channel_rails(split_parts(frames * ~missing), NEAREST_RAIL * noise**0.5)
     if rails != (-NO_RAIL, NO_RAIL):
         found = found.replace(rails=rails)
     return None if found == Background() else found
+
+
+def _channel_rails(values: FloatArray, nearest: float) -> tuple[float, float]:
+    """The innermost rails of an array whose channels each clip, both ways, at their own levels.
+
+    A clipped frame holds its extreme several times, and far more often than the codes beside it.
+    """
+    rails = []
+    for side in (-values, values):
+        tops = side.max(axis=(1, 2), keepdims=True)
+        flat, near = ((side >= tops - reach).sum(axis=(1, 2)) for reach in (0, 4))
+        loud = tops.ravel() > max((1 - _CHANNEL_SPREAD) * tops.max(), nearest)
+        clipped = loud & (flat >= _FLAT) & (4 * flat > 3 * near)
+        if clipped.sum() < max(_LEAST_FRAMES, loud.sum() / 2) or np.ptp(tops[clipped]) == 0:
+            return -NO_RAIL, NO_RAIL
+        rails.append(float(tops[clipped].min()))
+    return -rails[0], rails[1]
 
 
 def echo_frames(frames: FloatArray, background: Background | None, shortest: int) -> FloatArray:

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 from benchmarks.echoes import NOISE, PULSES, false_alarms, leaky, near
-from benchmarks.instruments import echo_train, lidar_pulse
+from benchmarks.instruments import echo_train, lidar_pulse, tone_burst
 from sparserx import InputError
+from sparserx.model.design import Prior, Signal
 from sparserx.model.echoes.finder import EchoFinder
 from sparserx.model.echoes.scores import EchoScores
 from sparserx.model.learning.pulse import SignalOptions, learn_signal
+from sparserx.model.learning.pulse.background import find_background
 from sparserx.model.levels import baseline
 
 BURST = PULSES["tone burst"]
@@ -115,3 +117,57 @@ def test_a_bang_is_named_and_left_out_of_the_pulse_and_the_scores():
     assert scores.echoes == 100
     assert scores.waveform_db < -20
     assert scores.echoes_db == pytest.approx(-6, abs=0.5)
+
+
+def test_noise_that_rose_with_depth_in_training_raises_no_false_alarms():
+    rng = np.random.default_rng(9)
+    signal = learn_signal(leaky("tone burst", 100, rng, rise=4)[0], SignalOptions()).signal
+    noise = NOISE * np.linspace(1, 4, 200) * rng.standard_normal((3000, 200))
+    assert false_alarms(signal, noise) < 3e-5
+    frames, times = leaky("tone burst", 100, rng, rise=4)
+    assert near(EchoFinder(signal).in_traces(frames + 0.0), range(100), times, 2).mean() > 0.9
+
+
+def test_channels_that_clip_at_their_own_levels_give_one_echo():
+    rng = np.random.default_rng(10)
+    burst, rails = tone_burst(12, 14), rng.integers(1900, 2000, (40, 1))
+    frames = np.rint(9000 * burst(TIME - 60.3) + NOISE * rng.standard_normal((40, 200)))
+    assert find_background(frames) is None
+    frames = frames.clip(-rails, rails)
+    background = find_background(frames)
+    assert background.rails == (-rails.min(), rails.min())
+    pulse, prior = burst(np.arange(-40, 41)), Prior(amplitudes="signed", echoes=2, rms=9000)
+    signal = Signal(
+        samples=200,
+        pulse=pulse / np.linalg.norm(pulse),
+        prior=prior,
+        noise_rms=NOISE,
+        clutter_rms=NOISE,
+        background=background,
+    )
+    assert np.array_equal(EchoFinder(signal).in_traces(frames).frames, np.arange(40))
+
+
+def test_full_rate_and_rebuilt_traces_share_one_limit_on_clutter():
+    signal = learned("ringing")
+    signal = signal.replace(
+        rebuilt_profile=signal.profile.replace(noise=1.3 * signal.profile.noise)
+    )
+    grains = 30 * np.random.default_rng(11).standard_normal((50, signal.positions))
+    traces = signal.operator.apply(grains)
+    scores = EchoScores.of(signal, traces, traces)
+    assert scores.echoes > 50
+    assert (scores.missed, scores.false) == (0, 0)
+
+
+def test_a_core_s_list_allows_for_the_clutter_that_it_zeroed():
+    signal = learned("ringing")
+    clutter = signal.profile.replace(depth_noise=np.array([2 * signal.profile.noise]))
+    signal = signal.replace(rebuilt_profile=signal.profile, core_profile=clutter)
+    echoes = np.zeros((1, signal.positions))
+    echoes[0, [80, 160]] = np.array([7, 14]) * signal.profile.noise
+    listed = [
+        len(EchoFinder(each).in_traces(signal.operator.apply(echoes)).times)
+        for each in (signal, signal.behind_core())
+    ]
+    assert listed == [2, 1]
