@@ -8,7 +8,7 @@ from sparserx.model.arrays import FloatArray
 from sparserx.model.design import Design
 from sparserx.model.echoes.finder import Echoes, EchoFinder
 
-_ZOOM_WIDTHS = 10
+_ZOOM_WIDTHS, _HEADROOM = 10, 3
 _DOTS = 6000
 """More marks than this would hide the picture, so then only some traces have theirs."""
 _FULL, _REBUILT = "#52606d", "#d55e00"
@@ -61,6 +61,10 @@ def scans(
         for name, found in listed.items():
             times = found.times[(found.frames == frame) & (abs(found.times - time) < reach)]
             _trace(axis, name, first + span, shown[name][frame, span], first + times)
+        # A strong neighbour runs off the plot, or it would flatten the echo.
+        own = abs(shown["Rebuilt"][frame, span])[abs(span - time) <= finder.width].max(initial=1)
+        low, high = axis.get_ylim()
+        axis.set_ylim(max(low, -_HEADROOM * own), min(high, _HEADROOM * own))
         axis.set(title=f"{title}, trace {frame}", xlabel="sample", ylabel="codes")
     bottom.axes[0].legend(fontsize="small")
     return figure

@@ -9,6 +9,7 @@ import gc
 import json
 import signal
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from io import TextIOWrapper
@@ -91,6 +92,7 @@ def _set_up_process() -> None:
     # and over and then on exit, would take a third of a short command's time.
     gc.set_threshold(100_000, 50, 50)
     atexit.register(gc.freeze)
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 

@@ -97,9 +97,10 @@ def _finished(
 
         built, note = within_pulse_rate(built, data, request, spec.hardware)
     if data.held_out is not None:
-        from sparserx.model.learning.calibration import calibrated
+        from sparserx.model.learning.calibration import calibrated, echoes_alone
 
         built = calibrated(built, data)
+        data = replace(data, estimates=data.estimates | echoes_alone(built, data))
     if note:
         data = replace(data, estimates=data.estimates | {"core": note})
     return _provenance(spec, data, verdict).stamp(built)

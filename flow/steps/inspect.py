@@ -19,6 +19,7 @@ from sparserx.model.arrays import FloatArray, join_parts, split_parts
 from sparserx.model.design.compression import MAX_SAMPLES
 from sparserx.model.design.faults import explained
 from sparserx.model.errors import InputError
+from sparserx.model.learning.pulse.background import echo_frames, find_background, notes
 from sparserx.model.levels import (
     bang_end,
     clipped_samples,
@@ -71,7 +72,7 @@ class Inspection:
     inferred: dict[str, str]
     spec: str
     frames: FloatArray = field(repr=False)
-    """(frames, samples): some gated, offset-free traces in ADC steps."""
+    """(frames, samples): some gated traces in ADC steps, less their baselines and padding."""
 
     def summary(self) -> dict[str, Any]:
         """The findings in words, with the level and the spectrum sketched for a terminal."""
@@ -118,7 +119,10 @@ def inspect(
     capture = read_capture(options.replace(gate=gate), contents)
     adc, frames = capture.adc, join_parts(spread_out(capture.train, 500) - capture.offset)
     levels = [float(f"{adc.zero + adc.step * code:.12g}") for code in capture.offset]
-    offset, noise = levels if len(levels) == 2 else levels[0], noise_power(frames)
+    offset, background = levels if len(levels) == 2 else levels[0], find_background(frames)
+    noise = noise_power(echoes := echo_frames(frames, background, 1))
+    # The capture's own estimates name any bang.
+    remarks = notes(background.replace(bang=0)) if background else {}
     found = Inspection(
         variables=_variables(contents),
         variable=str(traces.layout.variable),
@@ -133,10 +137,10 @@ def inspect(
         offset=offset,
         clipped_share=float(clipped_samples(frames).mean()),
         noise_rms=noise**0.5,
-        band=_band(frames, noise),
-        inferred=({"gate": reason} if reason else {}) | capture.estimates,
+        band=_band(echoes, noise),
+        inferred=({"gate": reason} if reason else {}) | capture.estimates | remarks,
         spec=_spec(options, contents, traces, capture, offset, spec),
-        frames=frames,
+        frames=background.removed(frames, 0) if background else frames,
     )
     if plot is not None:
         _draw(found, Path(plot))

@@ -3,7 +3,9 @@
 from sparserx.model.dataset import Dataset
 from sparserx.model.decoders import make_decoder
 from sparserx.model.design import Design
+from sparserx.model.echoes.scores import echoes_db
 from sparserx.model.goal import Trial
+from sparserx.model.learning.pulse.background import notes
 from sparserx.model.learning.pulse.profile import measure_profile, rebuilt_profile
 
 _SAMPLES, _LEAST_FRAMES = 300_000, 100
@@ -28,3 +30,14 @@ def calibrated(design: Design, data: Dataset) -> Design:
             cores = trial.decode("core").waveforms(signal)
             signal = signal.replace(core_profile=rebuilt_profile(signal, trial.traces, cores))
     return design.replace(signal=signal.replace(rebuilt_profile=profile))
+
+
+def echoes_alone(design: Design, data: Dataset) -> dict[str, str]:
+    """An estimate of the error without the background, which would flatter the pooled one."""
+    background = design.signal.background
+    if background is None or not notes(background):
+        return {}
+    trial = Trial(design, data.test_frames(_LEAST_FRAMES))
+    error = echoes_db(design.signal, trial.traces, make_decoder(design).rebuild(trial.sent.values))
+    where = f"on {len(trial.traces)} held-out traces, without baselines, padding or bang"
+    return {"error of the echoes alone": f"{error:.1f} dB {where}"}

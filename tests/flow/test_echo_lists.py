@@ -109,6 +109,15 @@ def test_compare_leads_with_the_weakest_echo_and_reports_one_that_is_lost(tmp_pa
     assert all(words in page for words in ("B-scans", "By depth", "Echoes alone"))
 
 
+def test_design_gives_the_error_without_baselines_too(recorded, tmp_path):
+    np.save(path := tmp_path / "own.npy", probe(60, 9, baselines=8000)[0])
+    keys = {"capture": {"path": path}, "compression": {"method": "decimation", "outputs": 50}}
+    provenance = sparserx.design(sparserx.Spec.model_validate(keys)).provenance
+    alone = float(provenance["estimates"]["error of the echoes alone"].split()[0])
+    assert provenance["verdict"]["design"]["waveform_db"] + 15 < alone < 0
+    assert "error of the echoes alone" not in recorded.provenance["estimates"]
+
+
 def test_another_sample_rate_is_refused_by_name(recorded, tmp_path):
     wavfile.write(tmp_path / "later.wav", 2 * RATE, probe(9, 5)[0].ravel())
     with pytest.raises(InputError, match=r"sample rate of 2000000 Hz.*had 1000000 Hz"):
@@ -164,9 +173,12 @@ def test_the_list_has_the_file_s_time_the_range_and_the_indices(recorded, cli, t
 
 def test_nans_that_end_a_trace_are_padding(tmp_path):
     frames = probe(60, 8)[0] + 2000.0
-    frames[np.arange(200) >= np.random.default_rng(0).integers(150, 200, (60, 1))] = np.nan
+    frames[np.arange(200) >= np.random.default_rng(0).integers(90, 160, (60, 1))] = np.nan
     np.save(tmp_path / "ragged.npy", frames)
-    assert sparserx.inspect(tmp_path / "ragged.npy").offset == pytest.approx(2000, abs=1)
+    found = sparserx.inspect(tmp_path / "ragged.npy")
+    assert found.offset == pytest.approx(2000, abs=1)
+    assert found.noise_rms == pytest.approx(4, rel=0.2)
+    assert "padding" in found.inferred
 
 
 @pytest.mark.parametrize("late", [4800, 7000])
