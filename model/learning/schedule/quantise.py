@@ -31,7 +31,7 @@ from sparserx.model.design.tables import MAX_TABLE_SHIFT, Repeat, Table, toeplit
 from sparserx.model.errors import InputError
 from sparserx.model.link.front_end import HEADROOM
 
-_LEAST_TABLE_BITS = 9
+_LEAST_TABLE_BITS, _MORE_G_BITS = 9, 3
 _TRANSFORM_ERROR = 0.01
 """How far a short transform may move `G`, relative to its size."""
 _LEARNED_ERROR = 0.001
@@ -98,7 +98,7 @@ def quantise_core(
             transform, options.transform_bits, lambda t: t @ matrix, repeat=repeats[0]
         )
         model = _floats(fixed_transform) @ matrix
-    fixed_model = _table(model, _table_bits(model, schedule, options), repeats[1])
+    fixed_model = _table(model, _table_bits(model, form, schedule, options), repeats[1])
     back = None
     if form == "Q" and options.shared_table:
         back = fixed_model.replace(values=fixed_model.values.swapaxes(0, 1) * [1, -1][:parts])
@@ -235,12 +235,14 @@ def _shortest(
     return table
 
 
-def _table_bits(model: FloatArray, schedule: Schedule, options: CoreOptions) -> int:
+def _table_bits(model: FloatArray, form: Form, schedule: Schedule, options: CoreOptions) -> int:
     """Enough that the table's rounding stays 20 dB below the residual at which frames stop."""
     if options.table_bits != "auto":
         return options.table_bits
     level = max(schedule.residual.absolute, schedule.residual.relative, 1e-9)
     bits = np.ceil(np.log2(10 * abs(split_parts(model)).max() / level)) + 1
+    # `Q'` averages the rounding of `Q` away, but that of `G` falls on the echoes whole.
+    bits += _MORE_G_BITS * (form != "Q" and schedule.corrections is None)
     least = _LEAST_TABLE_BITS if schedule.corrections is None else _LEAST_TABLE_BITS + 3
     return int(max(min(bits, options.word_bits), least))
 
