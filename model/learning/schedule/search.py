@@ -61,11 +61,11 @@ def _rounds(*rows: tuple[Any, ...]) -> tuple[Round, ...]:
     return tuple(Round(times, *map(Phase._make, phases)) for times, *phases in rows)
 
 
-def search_for(*, positive: bool, coherent: bool) -> tuple[Round, ...]:
-    """The rounds, in order. `coherent` says that neighbouring columns are hard to tell apart."""
+def searches_for(*, positive: bool, coherent: bool) -> list[tuple[Round, ...]]:
+    """Those worth trying. `coherent` says that some columns are hard to tell apart."""
     if not positive:
-        return SIGNED
-    return COHERENT if coherent else POSITIVE
+        return [SIGNED]
+    return [POSITIVE, COHERENT] if coherent else [POSITIVE]
 
 
 # A round's `times`, and then a line for each phase: rate, decay, carry, width and soft.

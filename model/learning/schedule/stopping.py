@@ -17,13 +17,15 @@ from sparserx.model.design.schedule import (
     gain,
 )
 from sparserx.model.learning.schedule.channel import Batch, Channel
-from sparserx.model.learning.schedule.search import NO_FLOOR, search_for
+from sparserx.model.learning.schedule.search import NO_FLOOR, Round, searches_for
 from sparserx.model.scores import SUCCESS_DB
 
 _VALIDATION_WORDS = 400_000
 _POLISH_TIMES = 20
 _HARD_FRAMES = 1000
 _MOST_UNASKED_ITERATIONS = 2500
+_CLEARLY_FEWER = 0.75
+"""A search replaces an earlier one if it leaves less than this share as many frames."""
 _ALIKE = 0.5
 """The correlation of neighbouring columns from which they are hard to tell apart."""
 _SPARE_OUTPUTS = 3
@@ -137,7 +139,36 @@ def _most_iterations(options: CoreOptions) -> int:
 
 
 def _with_search(batch: Batch, learned: Schedule, options: CoreOptions, alike: bool) -> Schedule:
-    """Adds whole rounds. The worst case limits the pulse rate, so `auto` adds one beyond need.
+    """Adds whole rounds of the search that finishes the most hard frames.
+
+    The worst case limits the pulse rate, so `auto` adds only one round beyond need.
+    """
+    searches = [
+        _by_rounds(batch, learned, rounds, _most_iterations(options), alike)
+        for rounds in searches_for(positive=learned.positive, coherent=alike)
+    ]
+    if options.iterations != "auto" and len(searches) == 1:
+        return searches[0][-1]
+    _, finished, _ = decode(batch.network, learned, batch.start)
+    hard = batch.start.select(torch.nonzero(~finished)[:_HARD_FRAMES, 0])
+    choices, needed, fewest_left = searches[0], 0, np.inf
+    for rival in searches:
+        _, finished, iterations = decode(batch.network, rival[-1], hard)
+        if (left := int((~finished).sum())) < _CLEARLY_FEWER * fewest_left:
+            choices, needed, fewest_left = (
+                rival,
+                max(iterations[finished].tolist(), default=0),
+                left,
+            )
+    if options.iterations != "auto":
+        return choices[-1]
+    return choices[min(sum(c.iterations < needed for c in choices) + 1, len(choices) - 1)]
+
+
+def _by_rounds(
+    batch: Batch, learned: Schedule, rounds: tuple[Round, ...], most: int, alike: bool
+) -> list[Schedule]:
+    """The schedule with no round, with one, and so on, up to `most` iterations.
 
     A search that fails may be anywhere, so the frame then starts again and leaves with what the
     learned steps make of it.
@@ -149,19 +180,12 @@ def _with_search(batch: Batch, learned: Schedule, options: CoreOptions, alike: b
     steps, again, choices = learned.steps, (clear, second, *learned.steps[1:]), [learned]
     # Close echoes swing slowly about their amplitudes, so they must stand still for longer.
     patience = {"patience": MAX_PATIENCE} if alike else {}
-    for more in cycle(search_for(positive=learned.positive, coherent=alike)):
+    for more in cycle(rounds):
         steps += tuple(step.replace(**patience) for step in more.steps(eigenvalue))
         if len(steps + again) > MAX_STEPS:
             break
         choices.append(learned.replace(steps=steps + again))
-    choices = [choice for choice in choices if choice.iterations <= _most_iterations(options)]
-    if options.iterations != "auto":
-        return choices[-1]
-    _, finished, _ = decode(batch.network, learned, batch.start)
-    hard = batch.start.select(torch.nonzero(~finished)[:_HARD_FRAMES, 0])
-    _, finished, iterations = decode(batch.network, choices[-1], hard)
-    needed = max(iterations[finished].tolist(), default=0)
-    return choices[min(sum(c.iterations < needed for c in choices) + 1, len(choices) - 1)]
+    return [choice for choice in choices if choice.iterations <= most]
 
 
 def fixed_schedule(

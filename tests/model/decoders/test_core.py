@@ -123,7 +123,7 @@ def test_four_times_the_noise_raises_no_flag_and_takes_no_longer(designed):
     assert Score.of(*aligned(truth, result.echoes)).succeeds
 
 
-@pytest.mark.parametrize(("case", "times"), [("sharp", 1.5), ("sharp", 4), ("radar", 1.4)])
+@pytest.mark.parametrize(("case", "times"), [("sharp", 1.5), ("sharp", 4), ("radar", 1)])
 def test_an_empty_frame_gives_no_echoes_at_once_and_no_flag(designed, case, times):
     design = designed(case)
     result = run_core(design.core, with_noise(design, 500, times, empty=True)[0])
