@@ -23,7 +23,7 @@ from sparserx.flow.synth.tools import (
     tool_versions,
     trusted_clock,
 )
-from sparserx.flow.synth.watch import Watch
+from sparserx.flow.synth.watch import PLACER_STOPPED, Watch
 from sparserx.model.errors import InputError
 from sparserx.model.progress import Progress, silent
 
@@ -180,8 +180,12 @@ def synth(
         constraints += (files("sparserx.constraints") / f"{board}.{kind}").read_text("utf-8")
 
     def place_and_route(seed: int) -> Path:
-        watch = Watch(progress, f", seed {seed}" if len(seeds) > 1 else "")
-        run = route(netlist, device, constraints, seed, pack=bool(pins), watch=watch)
+        # The better placer can fail to spread many RAMs, and nextpnr's own then takes over.
+        for placer in family.placer, ():
+            watch = Watch(progress, f", seed {seed}" if len(seeds) > 1 else "")
+            run = route(netlist, device, constraints, seed, placer, pack=bool(pins), watch=watch)
+            if PLACER_STOPPED.encode() not in (run / "nextpnr.log").read_bytes():
+                break
         watch.finish()
         return run
 

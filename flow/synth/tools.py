@@ -78,7 +78,14 @@ def run_yosys(sources: Mapping[str, bytes], script: str) -> Path:
 
 
 def route(
-    netlist: Path, target: Target, constraints: str, seed: int, *, pack: bool, watch: Watcher
+    netlist: Path,
+    target: Target,
+    constraints: str,
+    seed: int,
+    placer: tuple[str, ...],
+    *,
+    pack: bool,
+    watch: Watcher,
 ) -> Path:
     """The folder with `nextpnr.log`, and `report.json` if the design fitted.
 
@@ -86,7 +93,7 @@ def route(
     """
     family, package = target.family, _package(target)
     layout, packer, _ = family.pack
-    options = [*target.device, *family.placer, "--json", "netlist.json", "--report", "report.json"]
+    options = [*target.device, *placer, "--json", "netlist.json", "--report", "report.json"]
     options += [f"--{family.constraints}", "constraints", "--seed", str(seed)]
     options += ["--timing-allow-fail"]
     options += [layout, "layout"] if pack else [family.unplaced_pins]

@@ -4,14 +4,13 @@ Neither its placer nor its router ever gives up. Progress is judged by their own
 by the clock, so a slow or busy machine gets the same result as a fast one.
 """
 
-import math
 import re
-from collections import defaultdict
 
 from sparserx.model.progress import Progress
 
-_PLACER_PATIENCE = 5000
-"""Steps without less overlap in any kind of cell. A whole placement takes under 1,000."""
+PLACER_STOPPED = "the placer was stopped"
+_PLACER_PATIENCE = 1000
+"""Steps without less overlap in the kind of cell with the most. A whole placement takes under 1,000."""
 _ROUTER_PATIENCE, _LEAST_ROUTER_PATIENCE = 3, 200_000
 """Tries without fewer connections left: times the design's connections, and at least."""
 
@@ -26,7 +25,7 @@ class Watch:
     def __init__(self, progress: Progress, suffix: str = "") -> None:
         self._progress = progress
         self._placing, self._routing = f"Placing{suffix}", f"Routing{suffix}"
-        self._overlaps: dict[str, float] = defaultdict(lambda: math.inf)
+        self._least_overlap = 100.0
         self._idle_steps = self._connections = self._fewest_left = self._fewest_at = 0
         progress(self._placing, 0, 100)
 
@@ -47,14 +46,13 @@ class Watch:
 
     def _placed(self, overlaps: str) -> str | None:
         self._idle_steps += 1
-        for kind, percent in re.findall(r"(\w+)=([\d.]+)%", overlaps):
-            if float(percent) < self._overlaps[kind]:
-                self._overlaps[kind], self._idle_steps = float(percent), 0
-        worst = max(self._overlaps.values(), default=100)
-        self._progress(self._placing, min(max(round(100 - worst), 0), 99), 100)
+        worst = max(map(float, re.findall(r"=([\d.]+)%", overlaps)), default=100)
+        if worst < self._least_overlap:
+            self._least_overlap, self._idle_steps = worst, 0
+        self._progress(self._placing, min(round(100 - self._least_overlap), 99), 100)
         if self._idle_steps < _PLACER_PATIENCE:
             return None
-        return f"the placer was stopped after {self._idle_steps:,} steps without progress"
+        return f"{PLACER_STOPPED} after {self._idle_steps:,} steps without progress"
 
     def _routed(self, tries: int, left: int) -> str | None:
         if left < self._fewest_left:

@@ -127,7 +127,9 @@ def test_a_real_run_shows_its_progress_and_can_be_stopped(signs, monkeypatch, tm
     assert seen["Placing"] == (100, 100)
     assert seen["Routing"][0] == seen["Routing"][1] > 1000
     monkeypatch.setattr(watch, "_PLACER_PATIENCE", 0)
-    assert "the placer was stopped" in synth(signs).failure
+    assert synth(signs).fmax_mhz > 100
+    logs = [log.read_text() for log in tmp_path.glob("*/nextpnr.log")]
+    assert sorted("the placer was stopped" in log for log in logs) == [False, False, True]
 
 
 def test_no_clock_is_quoted_around_an_untimed_multiplier():
