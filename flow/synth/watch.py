@@ -10,7 +10,7 @@ from sparserx.model.progress import Progress
 
 PLACER_STOPPED = "the placer was stopped"
 _PLACER_PATIENCE = 1000
-"""Steps without less overlap in the kind of cell with the most. A whole placement takes under 1,000."""
+"""Steps in which the worst overlap is no less. A whole placement takes under 1,000."""
 _ROUTER_PATIENCE, _LEAST_ROUTER_PATIENCE = 3, 200_000
 """Tries without fewer connections left: times the design's connections, and at least."""
 
