@@ -28,14 +28,10 @@ CAPTURES = {
     "immersion, simulated": lambda: _simulated(instruments.immersion),
     "lidar, simulated": lambda: _simulated(instruments.lidar),
 }
+REQUESTS = [("second array probe", -20), *((name, None) for name in CAPTURES)]
 
 
-if __name__ == "__main__":
-    results = [
-        measure(name, *traces, error_db)
-        for name, traces in ((name, load()) for name, load in CAPTURES.items())
-        for error_db in (-20, None)
-    ]
+def report(results):
     publish(
         "coded_others",
         f"""
@@ -49,3 +45,7 @@ request of *nothing* compresses a capture down to its own noise.
 The worst lead over the stock codecs is {min(leads(figures)[1] for figures in results):.2f}.
 """,
     )
+
+
+if __name__ == "__main__":
+    report([measure(name, *CAPTURES[name](), error_db) for name, error_db in REQUESTS])
