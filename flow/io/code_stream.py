@@ -21,7 +21,7 @@ from sparserx.model.status import Status
 if TYPE_CHECKING:
     from sparserx.model.link.coder import Read
 
-_CHUNK_VALUES = 1 << 17
+_CHUNK_VALUES = 1 << 18
 _DOUBTED = 3
 """Without `tlast`, this many frames before a damaged one may be wrong too."""
 _RUN = 8

@@ -169,7 +169,10 @@ def recover_file(
     else:
         reader = _open(design, Path(words), stream, dumped)
     listing = Listing(design, channels, threshold, velocity, capture)
-    decode = make_decoder(design, decoder).decode if stream == "front-end" else _as_echoes(design)
+    decode = _as_echoes(design)
+    if stream == "front-end":
+        chosen, dense = make_decoder(design, decoder), Path(output or "").suffix.lower() == ".npy"
+        decode = chosen.decode if dense else chosen.decode_waveforms
     frames, flagged = 0, Counter[str]()
     with ExitStack() as stack:
         writers = [

@@ -130,6 +130,10 @@ class Decoder(ABC):
         """Decode the (frames, outputs, parts) words that `link.send` gives."""
         return self.solve(link.measurements(self.design, words))
 
+    def decode_waveforms(self, words: IntArray) -> Decoded:
+        """The same, for a caller that does not read `echoes`, which may then have no columns."""
+        return self.decode(words)
+
     def checked(self, decoded: Decoded, *, fit: bool = True) -> Decoded:
         """With the frames flagged whose waveforms clip, and with `fit`, those that do not fit."""
         waveforms = decoded.waveforms(self.design.signal)

@@ -4,6 +4,7 @@ The network may move a word only within its own step. So whatever it has learned
 invent an echo nor remove one that the words hold.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -27,14 +28,18 @@ class CodedDecoder(Decoder):
         return self.decode(split_parts(z))
 
     def decode(self, words: IntArray) -> Decoded:
-        signal, words_only = self.design.signal, self._synthesiser.signal(words)
-        rebuilt = words_only + self._synthesiser.background(words)
+        signal, decoded = self.design.signal, self.decode_waveforms(words)
+        rebuilt = decoded.waveforms(signal)
         # The front end's own baseline is a rough one, and it leaves padding of any other length.
-        echoes = signal.deconvolved(
-            signal.echoes_only(rebuilt) if signal.background else words_only
-        )
-        steps = self.design.require_codec().steps(words)
-        return self.checked(Decoded.of(echoes, rebuilt=rebuilt, steps=steps))
+        if signal.background:
+            levelled = signal.echoes_only(rebuilt)
+        else:
+            levelled = rebuilt - self._synthesiser.background(words)
+        return replace(decoded, echoes=signal.deconvolved(levelled))
+
+    def decode_waveforms(self, words: IntArray) -> Decoded:
+        rebuilt, steps = self._synthesiser(words), self.design.require_codec().steps(words)
+        return self.checked(Decoded.of(rebuilt[:, :0], rebuilt=rebuilt, steps=steps))
 
     def rebuild(self, words: IntArray) -> FloatArray:
         return self._synthesiser(words)
