@@ -1,4 +1,4 @@
-"""Banded and Toeplitz cores on an ECP5-85, counted and routed. It takes about an hour.
+"""Banded and Toeplitz cores on an ECP5-85, counted and routed. It takes about half an hour.
 
 Needs `SPARSERX_DATA` to name a folder that holds the public captures.
 """
@@ -39,7 +39,7 @@ def joined(traces, count, rng):
 
 
 @kept
-def receiver(name, train, test, settings, frames, rate):
+def receiver(name, train, test, settings, frames, rate, *, route):
     design, _ = designed(name, train, test, *settings)
     samples, rng = design.signal.samples, np.random.default_rng(TEST_SEED)
     found = sparserx.recover(design, sparserx.compress(design, test), decoder="core")
@@ -50,17 +50,17 @@ def receiver(name, train, test, settings, frames, rate):
         export = sparserx.verilog(design, folder, block="receiver", **options)
         runs = [sparserx.cosim(folder, codes=codes[:frames]) for codes in inputs]
         assert all(run.passed for run in runs), [run.failure for run in runs]
-        result, columns = routed(folder, TARGET, None, seeds=[1])
+        routing = routed(folder, TARGET, None, seeds=[1]) if route else None
     counted = {
         "Design": name,
+        "Multipliers": export.multipliers,
         "Frames": f"2 x {frames} + {runs[0].hard_frames}",
         "Core's waveform, dB": f"{waveform_db(test, found.waveform):.1f}",
         "Slowest pace: traces, noise": ", ".join(f"{r.cycles_per_frame_max:,}" for r in runs),
         "Stated, for any input": f"{export.worst_case_cycles:,}",
         "Clocks a sample": f"{export.worst_case_cycles / samples:.3f}",
     }
-    safe = {"Frames/s, any input": f"{result.max_pulse_rate_hz:,.0f}"}
-    return counted, {"Design": name} | columns | safe, result, export.worst_case_cycles / samples
+    return counted, routing, export.worst_case_cycles / samples
 
 
 @kept
@@ -102,16 +102,16 @@ def receiver_cases():
 
 def main():
     short, long = receiver_cases()
-    short = receiver(*short, PULSE_RATE)
-    long = receiver(*long, CLOCK_MHZ * 1e6 / (short[-1] * LONG))
-    counted, routes, results, _ = zip(short, long, strict=True)
+    short, (result, columns), clocks = receiver(*short, PULSE_RATE, route=True)
+    long, _, _ = receiver(*long, CLOCK_MHZ * 1e6 / (clocks * LONG), route=False)
+    safe = {"Frames/s, any input": f"{result.max_pulse_rate_hz:,.0f}"}
     keys = ", ".join(f"`{key} = {value}`" for key, value in TOEPLITZ.items())
     publish(
         "long_cores",
         f"""
 ## Cores for long frames after routing
 
-`python -m benchmarks.long_cores`. Each build is routed with one seed, with {tools(*results)}.
+`python -m benchmarks.long_cores`. Routing is with one seed, with {tools(result)}.
 
 **Receivers with a banded core**, for default coded designs, with sparse output. The first is sized
 for {PULSE_RATE:,} pulses a second at {CLOCK_MHZ} MHz, and the second for no more clocks a sample
@@ -119,9 +119,14 @@ than the first. It is given the first's stride of {STRIDE}, and its frames are a
 to end. Under Verilator each build takes held-out traces, full-scale noise and then hard frames,
 with no mismatch.
 
-{table(list(counted))}
+{table([short, long])}
 
-{table(list(routes))}
+The first after routing:
+
+{table([columns | safe])}
+
+The second has not been routed, as nextpnr cannot place its RAMs well; see
+[Limits](limits.md#what-has-not-been-shown).
 
 **A Toeplitz core**, alone: `sharp` with {keys}. It is scored on {TOEPLITZ_FRAMES:,} unseen frames,
 and its clocks are counted under Verilator on 300, back to back, with no mismatch. The worst case
